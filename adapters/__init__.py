@@ -1,0 +1,1 @@
+"""One package for each outside thing, and the composition root that wires them."""

@@ -1,0 +1,1 @@
+"""Use cases, written against ports. Nothing here knows a vendor or a database."""

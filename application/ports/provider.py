@@ -1,0 +1,75 @@
+"""The port through which a model is called."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from attrs import frozen
+
+from botledger.application.settings import RouteSettings
+from botledger.domain.call import Call, Reply
+from botledger.domain.pricing import Price
+
+OnText = Callable[[str], Awaitable[None]]
+
+
+class Unbilled(Exception):
+    """The provider provably did no work and charges nothing, so the hold is released.
+
+    Any other exception from a provider means that the outcome and the cost are unknown.
+    """
+
+    def __init__(
+        self, message: str, *, retryable: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+class OutcomeUnknown(Exception):
+    """The request may have been served and billed, but no complete reply came back."""
+
+
+@frozen(kw_only=True)
+class ModelFacts:
+    """What a provider knows about its route. The user's settings override each of these."""
+
+    model: str | None = None
+    """The default model, for a route that names none."""
+    price: Price | None = None
+    """The dearest list price that could apply: holds are computed from it."""
+    context_tokens: int | None = None
+    max_output_tokens: int | None = None
+    efforts: tuple[str, ...] | None = None
+    unavailable: str | None = None
+    """Why it cannot be called now, and the remedy."""
+    secrets: tuple[str, ...] = ()
+    """Values to keep out of the log, out of error messages and out of prompts."""
+
+
+class Provider(Protocol):
+    """Calls the model of one route. Subclass it and write `complete`; the rest is optional.
+
+    One provider serves many calls at once, from any thread and any event loop, and across `fork`.
+    """
+
+    async def complete(self, call: Call, on_text: OnText) -> Reply:
+        """Send exactly one request, never retrying, and pass each piece of text on as it comes.
+
+        Cancellation must end the request.
+        """
+        ...
+
+    def describe(self) -> ModelFacts:
+        """Called once, before the first plan. It must not use the network."""
+        return ModelFacts()
+
+    async def prepare(self) -> None:
+        """Slow work that costs nothing, such as loading weights. Called before every hold."""
+
+    async def aclose(self) -> None:
+        """Release what this event loop has opened."""
+
+
+ProviderFactory = Callable[[RouteSettings], Provider]
+"""What a `botledger.providers` entry point names. It raises `BadInput` for bad settings."""

@@ -1,0 +1,54 @@
+"""The settings, as `botledger.toml` spells them and as a host application passes them."""
+
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from botledger.domain.money import Usd
+from botledger.domain.pricing import Price
+
+Limit = Usd | Literal["none"] | None
+"""An amount; "none" lifts a stored limit; None leaves it as it is."""
+
+
+@frozen(kw_only=True)
+class LimitSettings:
+    daily_usd: Limit = None
+    monthly_usd: Limit = None
+    task_usd: Limit = None
+
+
+@frozen(kw_only=True)
+class BudgetSettings(LimitSettings):
+    timezone: str | None = None
+    scopes: dict[str, LimitSettings] = field(factory=dict)
+    """By scope, such as "tenant:acme". "tenant:*" is the default for every tenant."""
+    wait_s: float = 60.0
+    """How long work waits for calls in flight to make room."""
+
+
+@frozen(kw_only=True)
+class RouteSettings:
+    provider: str
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    price: Price | None = None
+    ceiling_usd: Usd | None = None
+    context_tokens: int | None = None
+    max_output_tokens: int | None = None
+    efforts: tuple[str, ...] | None = None
+    quality: float | None = None
+    specialties: tuple[str, ...] = ()
+    latency: float | None = None
+    risk: float | None = None
+    options: dict[str, Any] = field(factory=dict)
+    """Settings of the provider's own. It refuses those that it does not know."""
+
+
+@frozen(kw_only=True)
+class Settings:
+    store: str | None = field(default=None, repr=False)
+    """A PostgreSQL URL, or "memory". The default is SQLite in the home folder."""
+    budget: BudgetSettings = field(factory=BudgetSettings)
+    routes: dict[str, RouteSettings] = field(factory=dict)

@@ -1,0 +1,64 @@
+"""One model call and its reply, in no vendor's dialect."""
+
+import json
+from typing import Any, Literal
+
+from attrs import frozen
+
+from botledger.domain.money import Usd
+from botledger.domain.pricing import Price, Usage
+from botledger.domain.request import Message
+
+Finish = Literal["stop", "length", "refusal"]
+
+_TOKENS_PER_MESSAGE = 16
+_TOKENS_PER_CALL = 256
+_TOKENS_PER_SCHEMA = 512
+
+
+@frozen(kw_only=True)
+class Call:
+    model: str
+    messages: tuple[Message, ...]
+    max_output_tokens: int
+    """Must be sent, and must cover reasoning too: the hold is computed from it."""
+    system: str | None = None
+    schema: dict[str, Any] | None = None
+    effort: str | None = None
+    """A level that the route declares, or None to send nothing."""
+
+
+@frozen
+class Reply:
+    """A complete reply. Whatever the provider did not say stays None: it is never zero."""
+
+    text: str
+    usage: Usage | None = None
+    finish: Finish = "stop"
+    model: str | None = None
+    """The model that answered, as the provider names it."""
+    reported_usd: Usd | None = None
+    """What the provider says that it billed."""
+    price: Price | None = None
+    """The list price of the model that answered, at the time of the call."""
+    raw_usage: dict[str, Any] | None = None
+
+
+def prompt_bound(
+    messages: tuple[Message, ...], system: str | None, schema: dict[str, Any] | None
+) -> int:
+    """The most prompt tokens that a provider can count for this input.
+
+    No tokenizer makes more than one token of a byte. The allowances cover the chat template and
+    the instructions that providers add for structured output.
+    """
+    bound = _TOKENS_PER_CALL + _utf8_size(system or "")
+    for message in messages:
+        bound += _TOKENS_PER_MESSAGE + _utf8_size(message.text)
+    if schema is not None:
+        bound += _TOKENS_PER_SCHEMA + len(json.dumps(schema))
+    return bound
+
+
+def _utf8_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))

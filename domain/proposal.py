@@ -1,0 +1,84 @@
+"""What routing proposes for a request: the packages, and the routes for each, best first.
+
+Packages hold ids, codes, numbers and configured names, so they go in the log as they are.
+"""
+
+from typing import Literal
+
+from attrs import field, frozen
+
+from botledger.domain.money import Usd
+
+Stage = Literal["analysis", "execution", "verification", "synthesis"]
+Band = Literal["simple", "balanced", "complex"]
+RejectionCode = Literal["unavailable", "context", "unpriced", "over-limit", "below-floor"]
+
+
+@frozen(kw_only=True)
+class Choice:
+    """One route, quoted for one package."""
+
+    route: str
+    model: str
+    effort: str | None
+    max_output_tokens: int
+    estimate_usd: Usd | None
+    hold_usd: Usd | None
+    """The most that the call can cost. None: there is neither a price nor an accepted ceiling."""
+    quality: float | None
+    score: float
+
+
+@frozen
+class Rejection:
+    route: str
+    code: RejectionCode
+
+
+@frozen(kw_only=True)
+class Package:
+    id: str
+    stage: Stage
+    category: str
+    band: Band
+    floor: float
+    choices: tuple[Choice, ...]
+    """The chosen route, then the runners-up, which are also the only fallbacks."""
+    after: tuple[str, ...] = ()
+    rejections: tuple[Rejection, ...] = ()
+    relaxed: bool = False
+    """No route met the floor, so the best below it was taken."""
+
+    @property
+    def route(self) -> str:
+        return self.choices[0].route
+
+    @property
+    def effort(self) -> str | None:
+        return self.choices[0].effort
+
+    @property
+    def estimate_usd(self) -> Usd | None:
+        return self.choices[0].estimate_usd
+
+    @property
+    def hold_usd(self) -> Usd | None:
+        return self.choices[0].hold_usd
+
+
+@frozen(kw_only=True)
+class Proposal:
+    packages: tuple[Package, ...]
+    """In an order that puts each package after those that it depends on."""
+    difficulty: float
+    estimate_usd: Usd | None
+    briefs: dict[str, str] = field(factory=dict)
+    """Team mode: what each package is asked to do, by its id."""
+    reasons: dict[str, str] = field(factory=dict)
+    """For each rejected route, the cause and the remedy as a sentence."""
+    unknowns: tuple[str, ...] = ()
+    """What the plan had to do without, as sentences: a price, a quality, a context window."""
+    gap: float = 0.0
+    """The most by which a better assignment could beat this one. 0 means proven optimal."""
+    evidence: str | None = None
+    """The digest of the evidence that routing used, if any."""

@@ -1,0 +1,38 @@
+"""A route: one model at one provider, with all that is known about it."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from botledger.domain.money import Usd
+from botledger.domain.pricing import Price
+
+EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+"""Reasoning effort, least first. A route declares the levels that its model accepts."""
+
+DEFAULT_OUTPUT_TOKENS = 4096
+"""At $600 a million, the dearest listed output rate, a call then holds under half of a $5 day."""
+
+
+@frozen(kw_only=True)
+class Route:
+    """The user's settings laid over what the provider knows. None always means unknown."""
+
+    name: str
+    provider: str
+    model: str
+    price: Price | None = None
+    price_source: Literal["settings", "provider"] = "settings"
+    ceiling_usd: Usd | None = None
+    """What the user accepts to hold for each call, where there is no price."""
+    context_tokens: int | None = None
+    max_output_tokens: int | None = None
+    """The output limit that is sent when a task names none, and the most that a task can ask."""
+    efforts: tuple[str, ...] | None = None
+    quality: float | None = None
+    specialties: tuple[str, ...] = ()
+    latency: float | None = None
+    """From 0, instant, to 1, slowest."""
+    risk: float | None = None
+    unavailable: str | None = None
+    """Why it cannot be called now, and the remedy: a missing key, say."""
