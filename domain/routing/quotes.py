@@ -1,0 +1,227 @@
+"""Every route, priced and scored for one package."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from math import ceil
+
+from attrs import define
+
+from botledger.domain.money import Usd
+from botledger.domain.pricing import Usage
+from botledger.domain.proposal import Choice, RejectionCode
+from botledger.domain.request import Request
+from botledger.domain.route import DEFAULT_OUTPUT_TOKENS, Route
+from botledger.domain.routing.objective import (
+    EFFORT_LATENCY,
+    EFFORT_OUTPUT,
+    MAX_PREFERENCE,
+    UNKNOWN_QUALITY,
+    fit_effort,
+    floor_for,
+    specialty_fit,
+    weights_for,
+)
+from botledger.domain.routing.prompts import PromptSize
+from botledger.domain.routing.work import Advice, Advisor, Constraints, Forecast, Work
+
+SCORE_UNITS = 1_000_000
+"""Utility is counted in whole millionths, so that sums are exact and ties are real."""
+
+MIN_OUTPUT_TOKENS = 256
+"""A default output limit shrinks to fit a context window, but no further than this."""
+
+_NO_FORECAST = Forecast()
+_NO_ADVICE = Advice({})
+_UNKNOWN_COST = Decimal("Infinity")
+
+
+@define
+class Quote:
+    route: Route
+    effort: str | None
+    max_output_tokens: int
+    estimate_usd: Usd | None
+    hold_usd: Usd | None
+    quality: float | None
+    shortfall: int
+    """How far it ranks below the floor, in thousandths, rounded up."""
+    score: int
+
+    def by_utility(self) -> tuple[int, int, Usd]:
+        cost = _UNKNOWN_COST if self.estimate_usd is None else self.estimate_usd
+        return self.shortfall, -self.score, cost
+
+    def by_cost(self) -> tuple[int, Usd, int]:
+        shortfall, loss, cost = self.by_utility()
+        return shortfall, cost, loss
+
+    def choice(self) -> Choice:
+        return Choice(
+            route=self.route.name,
+            model=self.route.model,
+            effort=self.effort,
+            max_output_tokens=self.max_output_tokens,
+            estimate_usd=self.estimate_usd,
+            hold_usd=self.hold_usd,
+            quality=self.quality,
+            score=self.score / SCORE_UNITS,
+        )
+
+
+@define
+class Sheet:
+    """The quotes for one package, best first, and the routes that cannot take it."""
+
+    work: Work
+    prompt: PromptSize
+    floor: float
+    quotes: list[Quote]
+    rejected: list[tuple[Route, RejectionCode]]
+    evidence: str | None
+
+
+def hold_for(
+    route: Route, prompt_tokens_bound: int, max_output_tokens: int, ceiling_usd: Usd | None
+) -> Usd | None:
+    """The most that one call can cost, or None if nothing bounds it.
+
+    A ceiling stands in only for a missing price. The caller's outranks the route's.
+    """
+    if route.price is not None:
+        return route.price.worst_case(prompt_tokens_bound, max_output_tokens)
+    return route.ceiling_usd if ceiling_usd is None else ceiling_usd
+
+
+def output_limit(route: Route, asked: int | None, prompt_tokens: int) -> int | None:
+    """The output limit to send, or None if the call would not fit the context window."""
+    most = route.max_output_tokens
+    limit = min(asked, most) if asked and most else asked or most or DEFAULT_OUTPUT_TOKENS
+    if route.context_tokens is None:
+        return limit
+    if not asked:
+        # Some servers refuse a prompt and a limit that together overflow, and the prompt's size
+        # is a guess, so leave it half as much room again.
+        room = route.context_tokens - prompt_tokens * 3 // 2
+        limit = min(limit, max(room, MIN_OUTPUT_TOKENS))
+    return limit if prompt_tokens + limit <= route.context_tokens else None
+
+
+def expected_output(work: Work, effort: str | None) -> int:
+    return max(220, round(900 * work.output_scale * EFFORT_OUTPUT[effort or "medium"]))
+
+
+def quote_routes(
+    request: Request,
+    work: Work,
+    prompt: PromptSize,
+    routes: Sequence[Route],
+    constraints: Constraints,
+    advisor: Advisor | None,
+) -> Sheet:
+    """Quote every route, or only the pinned one. The task's own limit is applied later."""
+    advice = (advisor and advisor.advise(request, work, routes)) or _NO_ADVICE
+    scorer = _Scorer(request, work, prompt, advice, routes)
+    limited = constraints.limited or constraints.max_usd is not None
+    sheet = Sheet(work, prompt, scorer.floor, [], [], advice.digest)
+    for route in routes:
+        if work.pin is not None and route.name != work.pin:
+            continue
+        if route.unavailable is not None:
+            sheet.rejected.append((route, "unavailable"))
+        elif (limit := output_limit(route, request.max_output_tokens, prompt.estimate)) is None:
+            sheet.rejected.append((route, "context"))
+        else:
+            hold = hold_for(route, prompt.bound, limit, constraints.ceiling_usd)
+            if hold is None and limited:
+                sheet.rejected.append((route, "unpriced"))
+            else:
+                sheet.quotes.append(scorer.quote(route, limit, hold))
+    sheet.quotes.sort(key=Quote.by_cost if request.cheapest else Quote.by_utility)
+    return sheet
+
+
+class _Scorer:
+    """The utility of a route for one package. What all routes share is worked out once."""
+
+    def __init__(
+        self,
+        request: Request,
+        work: Work,
+        prompt: PromptSize,
+        advice: Advice,
+        routes: Sequence[Route],
+    ) -> None:
+        self.floor = floor_for(work.basis, work.criticality, request.preset)
+        self._weights = weights_for(work.basis, request.preset)
+        self._work = work
+        self._asked_effort = request.effort
+        self._prompt = prompt
+        self._forecasts = advice.forecasts
+        self._usages: dict[tuple[int, int], Usage] = {}
+        self._input = max(80, prompt.estimate)
+        usual = min(expected_output(work, None), request.max_output_tokens or DEFAULT_OUTPUT_TOKENS)
+        self._yardstick = self._input + 5 * usual
+        self._best = 1.0
+        if advice.relative:
+            self._best = max((self._own_quality(route) or 0 for route in routes), default=0) or 1.0
+
+    def quote(self, route: Route, limit: int, hold: Usd | None) -> Quote:
+        work, weights = self._work, self._weights
+        forecast = self._forecasts.get(route.name, _NO_FORECAST)
+        effort, reasoning = fit_effort(self._asked_effort or work.effort, route.efforts)
+        if forecast.effort and not self._asked_effort:
+            effort, reasoning = fit_effort(forecast.effort, route.efforts)
+        estimate, thrift = self._cost(route, forecast, effort, limit)
+        quality = self._own_quality(route)
+        if quality is not None:
+            quality /= self._best
+        ranked = UNKNOWN_QUALITY if quality is None else quality
+        short = self.floor - ranked if ranked < self.floor else 0.0
+        specialty = forecast.category_score
+        if specialty is None:
+            specialty = specialty_fit(work.category, route.specialties)
+        utility = (
+            weights.quality * ranked
+            + weights.cost * thrift
+            + weights.latency * _speed(route, forecast, effort)
+            + weights.specialty * specialty
+            + weights.reasoning * reasoning
+            - weights.risk * (0.2 if route.risk is None else route.risk)
+            - work.criticality * short
+        )
+        if forecast.preference:
+            utility += max(-MAX_PREFERENCE, min(MAX_PREFERENCE, forecast.preference))
+        # The small allowance keeps a float's last digit from counting as a shortfall.
+        shortfall = ceil(short * 1000 - 1e-6) if work.pin is None else 0
+        score = round(utility * SCORE_UNITS)
+        return Quote(route, effort, limit, estimate, hold, quality, shortfall, score)
+
+    def _own_quality(self, route: Route) -> float | None:
+        learned = self._forecasts.get(route.name, _NO_FORECAST).quality
+        return route.quality if learned is None else learned
+
+    def _cost(
+        self, route: Route, forecast: Forecast, effort: str | None, limit: int
+    ) -> tuple[Usd | None, float]:
+        """The estimate, and its utility against one yardstick for the whole package.
+
+        The yardstick is the usual size of this work at $1 in and $5 out a million. It is the
+        same for every route, so one that is known to be wordy is scored as dearer.
+        """
+        if route.price is None:
+            return None, 0.0
+        tokens = (
+            min(self._prompt.bound, forecast.input_tokens or self._input),
+            min(limit, forecast.output_tokens or expected_output(self._work, effort)),
+        )
+        if (usage := self._usages.get(tokens)) is None:
+            usage = self._usages[tokens] = Usage(*tokens)
+        estimate = route.price.cost(usage)
+        return estimate, 1 / (1 + float(estimate) * 1e6 / self._yardstick)
+
+
+def _speed(route: Route, forecast: Forecast, effort: str | None) -> float:
+    if forecast.latency_ms is not None:
+        return 1 / (1 + forecast.latency_ms / 10_000)
+    delay = (0.5 if route.latency is None else route.latency) * EFFORT_LATENCY[effort or "medium"]
+    return 1 - delay if delay < 1 else 0.0

@@ -1,0 +1,77 @@
+"""What the planner takes in: the work of one package, the limits, and advice from evidence."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from attrs import frozen
+
+from botledger.domain.money import Usd
+from botledger.domain.proposal import Band, Stage
+from botledger.domain.request import Request
+from botledger.domain.route import Route
+from botledger.domain.routing.objective import Basis
+
+
+@frozen
+class Constraints:
+    limited: bool = False
+    """Some spending limit applies, so every call needs a price or a ceiling."""
+    max_usd: Usd | None = None
+    """The limit for the whole task. The holds of all its packages must fit within it together."""
+    ceiling_usd: Usd | None = None
+    """What the caller accepts to hold for each call to a route that has no price."""
+
+
+@frozen(kw_only=True)
+class Work:
+    """One package, before it has a route."""
+
+    id: str
+    text: str
+    """What this package is about: the task, or its own part of the task."""
+    category: str
+    band: Band
+    effort: str
+    """The level that suits the work. Each route gets its nearest."""
+    stage: Stage = "execution"
+    criticality: float = 0.65
+    output_scale: float = 1.0
+    after: tuple[str, ...] = ()
+    pin: str | None = None
+
+    @property
+    def basis(self) -> Basis:
+        return "synthesis" if self.stage == "synthesis" else self.band
+
+
+@frozen(kw_only=True)
+class Forecast:
+    """What evidence expects of one route for one package. None leaves the prior in place."""
+
+    quality: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    """P90, like `input_tokens` and `latency_ms`. No stage or effort multiplier is applied."""
+    latency_ms: float | None = None
+    category_score: float | None = None
+    """From 0 to 1. It replaces the guess from the route's declared specialties."""
+    preference: float = 0.0
+    """From ratings. It is clamped to 0.1 either way, and moves utility alone, never a floor."""
+    effort: str | None = None
+    """The level that these figures are for. It is used unless the caller named one."""
+
+
+@frozen
+class Advice:
+    forecasts: Mapping[str, Forecast]
+    """By the route's name."""
+    relative: bool = False
+    """Quality is taken as a share of the best configured route's, for floors and utility."""
+    digest: str | None = None
+    """Identifies the evidence, for the preview to record."""
+
+
+class Advisor(Protocol):
+    """The way in for evidence. It is asked once for each package, and must be deterministic."""
+
+    def advise(self, request: Request, work: Work, routes: Sequence[Route]) -> Advice | None: ...
