@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from attrs import frozen
 
-from botledger.domain.money import Usd
+from botledger.domain.money import Usd, usd
 from botledger.domain.pricing import Price, Usage
 from botledger.domain.request import Message
 
@@ -42,6 +42,26 @@ class Reply:
     price: Price | None = None
     """The list price of the model that answered, at the time of the call."""
     raw_usage: dict[str, Any] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        # Replies come from adapters that we did not write, and their figures become money.
+        for name, kinds in _REPLY_TYPES:
+            if not isinstance(value := getattr(self, name), kinds):
+                raise TypeError(f"Reply.{name} cannot be {type(value).__name__}.")
+        if self.finish not in ("stop", "length", "refusal"):
+            raise ValueError("Reply.finish must be stop, length or refusal.")
+        if self.reported_usd is not None:
+            usd(self.reported_usd, "Reply.reported_usd")
+
+
+_REPLY_TYPES = (
+    ("text", str),
+    ("usage", Usage | None),
+    ("model", str | None),
+    ("reported_usd", Usd | None),
+    ("price", Price | None),
+    ("raw_usage", dict | None),
+)
 
 
 def prompt_bound(

@@ -1,6 +1,7 @@
 """Every error that botledger raises on purpose. Each message gives the cause and the remedy."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from difflib import get_close_matches
 
 
@@ -19,9 +20,19 @@ class NotFound(BadInput):
 class Refused(BotledgerError):
     """The input is well formed, but the ledger will not act on it. Nothing was sent."""
 
+    retry_at: datetime | None = None
+    """When time alone may lift the refusal."""
+
 
 class BudgetExceeded(Refused):
     """The call's worst-case cost does not fit within a limit."""
+
+    def __init__(
+        self, message: str, scope: str | None = None, retry_at: datetime | None = None
+    ) -> None:
+        super().__init__(message)
+        self.scope = scope
+        self.retry_at = retry_at
 
 
 class UnknownPrice(Refused):
@@ -34,6 +45,10 @@ class NoRoute(Refused):
 
 class RoutePaused(Refused):
     """The route's last calls all ended unknown, so it rests before the next probe."""
+
+    def __init__(self, message: str, retry_at: datetime | None = None) -> None:
+        super().__init__(message)
+        self.retry_at = retry_at
 
 
 class KeyConflict(Refused):

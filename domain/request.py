@@ -130,6 +130,10 @@ class Terms:
         for what in ("tenant", "project", "actor"):
             if (name := getattr(self, what)) is not None:
                 check_name(name, what)
+        if "*" in (self.tenant, self.project):
+            raise BadInput("A tenant or project cannot be named *, which means all of them.")
+        if self.ceiling_usd == 0:
+            raise BadInput("ceiling_usd must be above 0. Give a free route a price of 0 instead.")
         if len(self.labels) > MAX_LABELS:
             raise BadInput(f"A task may have at most {MAX_LABELS} labels.")
         for label, value in self.labels.items():

@@ -1,0 +1,111 @@
+"""Whether a hold fits: the rule that makes the cap hold."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from attrs import frozen
+
+from botledger.domain.budget import GLOBAL, Period
+from botledger.domain.errors import BudgetExceeded, UnknownPrice
+from botledger.domain.money import ZERO, Usd, add, dollars, subtract
+
+
+@frozen
+class Tally:
+    """The sum of some Reservations."""
+
+    spent: Usd = ZERO
+    in_flight: Usd = ZERO
+    unknown: Usd = ZERO
+    """Holds that stay, because their calls ended without a known cost."""
+    calls: int = 0
+    unknown_calls: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            add(self.spent, other.spent),
+            add(self.in_flight, other.in_flight),
+            add(self.unknown, other.unknown),
+            self.calls + other.calls,
+            self.unknown_calls + other.unknown_calls,
+        )
+
+    def __neg__(self) -> "Tally":
+        return Tally(
+            subtract(ZERO, self.spent),
+            subtract(ZERO, self.in_flight),
+            subtract(ZERO, self.unknown),
+            -self.calls,
+            -self.unknown_calls,
+        )
+
+    @property
+    def held(self) -> Usd:
+        return add(self.in_flight, self.unknown)
+
+
+NOTHING = Tally()
+
+
+@frozen
+class Cap:
+    """One limit, with what already counts against it."""
+
+    scope: str
+    period: Period
+    limit: Usd
+    tally: Tally
+    resets_at: datetime | None = None
+    """In the budget's own time zone."""
+
+
+class Crowded(BudgetExceeded):
+    """The hold would fit but for calls in flight, so it is worth waiting for them."""
+
+
+def check(caps: Sequence[Cap], hold: Usd | None, route: str) -> None:
+    """Raise unless the hold fits within every cap."""
+    if hold is None:
+        if caps:
+            raise UnknownPrice(
+                f"Route {route} has no price, so no limit can bound it. Set routes.{route}.price, "
+                f"or accept a ceiling for each call with routes.{route}.ceiling_usd."
+            )
+        return
+    if not hold:
+        return  # Free work goes on under any limit, even one that is used up.
+    crowded = None
+    for cap in caps:
+        needed = add(add(cap.tally.spent, cap.tally.unknown), hold)
+        if needed > cap.limit:
+            raise BudgetExceeded(_refusal(cap, hold), cap.scope, cap.resets_at)
+        if crowded is None and add(needed, cap.tally.in_flight) > cap.limit:
+            crowded = cap
+    if crowded:
+        raise Crowded(_refusal(crowded, hold), crowded.scope, crowded.resets_at)
+
+
+def _refusal(cap: Cap, hold: Usd) -> str:
+    tally = cap.tally
+    whose = "" if cap.scope == GLOBAL or cap.period == "task" else f" for {cap.scope}"
+    used = f"{dollars(tally.spent)} spent"
+    if tally.unknown:
+        used += f", {dollars(tally.unknown)} held for calls of unknown cost"
+    if tally.in_flight:
+        used += f", {dollars(tally.in_flight)} held by calls in flight"
+    if cap.period == "task":
+        remedies = ["Raise max_usd or budget.task_usd"]
+    elif cap.scope == GLOBAL:
+        remedies = [f"Raise budget.{cap.period}_usd"]
+    else:
+        remedies = [f"Raise {cap.period}_usd for that scope"]
+    if tally.unknown:
+        remedies.append("reconcile the unknown calls")
+    if cap.resets_at and hold <= cap.limit:
+        remedies.append(f"wait until {cap.resets_at:%Y-%m-%d %H:%M} {cap.resets_at.tzinfo}")
+    elif cap.limit:
+        remedies.append("lower max_output_tokens")
+    return (
+        f"{cap.period.capitalize()} limit {dollars(cap.limit)}{whose}: {used}, and this call may "
+        f"cost {dollars(hold)}. {' or '.join(remedies)}."
+    )

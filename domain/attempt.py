@@ -1,0 +1,166 @@
+"""Attempt: one effect that may cost money, from its intent to its outcome and its bill.
+
+The outcome and the cost are separate facts: a call can succeed at an unknown cost, and a free one
+can have an unknown outcome.
+"""
+
+from datetime import datetime
+from typing import Literal, assert_never
+
+import attrs
+from attrs import frozen
+
+from botledger.domain.aggregate import Aggregate, Outcome, TextRef
+from botledger.domain.bill import NO_REPLY, UNBILLED, Bill
+from botledger.domain.money import ZERO, Usd
+
+Cause = Literal[
+    "length",  # The output limit cut the answer.
+    "refusal",  # The model would not answer.
+    "check-failed",
+    "busy",  # Unbilled, and worth trying again.
+    "rejected",  # Unbilled, and not worth trying again.
+    "error",  # No complete reply came.
+    "timeout",
+    "interrupted",  # Its own process cut it off.
+    "owner-lost",  # Its process died, or lost its lock.
+]
+
+
+@frozen(kw_only=True)
+class Started:
+    owner: str
+    route: str
+    model: str | None
+    effort: str | None
+    max_output_tokens: int | None
+    hold_usd: Usd | None
+
+
+@frozen
+class Ended:
+    outcome: Outcome
+    cause: Cause | None
+    bill: Bill
+    answer: TextRef | None = None
+    error: TextRef | None = None
+    retry_after: float | None = None
+
+
+@frozen
+class Reconciled:
+    outcome: Outcome
+    cost_usd: Usd | None
+    note: TextRef
+    actor: str | None
+
+
+Event = Started | Ended | Reconciled
+
+
+@frozen
+class Attempt:
+    started: Started
+    started_at: datetime
+    ended: Ended | None = None
+    ended_at: datetime | None = None
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.ended.outcome if self.ended else None
+
+    @property
+    def cost_usd(self) -> Usd | None:
+        return self.ended.bill.cost_usd if self.ended else None
+
+    @property
+    def in_doubt(self) -> bool:
+        """It is over, but its outcome or its cost still needs evidence or a person's note."""
+        return self.ended is not None and (self.outcome == "unknown" or self.cost_usd is None)
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        if self.ended is None:
+            return ()
+        cost, hold, usage = self.cost_usd, self.started.hold_usd, self.ended.bill.usage
+        flags: tuple[str, ...] = ()
+        if cost is not None and hold is not None and cost > hold:
+            flags += ("over-hold",)
+        if usage and self.ended.answer and not usage.prompt and not usage.output:
+            flags += ("zero-usage",)  # Some gateways fill in zeros for counts that they lack.
+        return flags
+
+
+def attempt_id(task_id: str, number: int) -> str:
+    return f"{task_id}@{number}"
+
+
+def task_of(attempt_id: str) -> str:
+    return attempt_id.partition("@")[0]
+
+
+def start(_: None, started: Started) -> list[Event]:
+    return [started]
+
+
+def end(attempt: Attempt, ended: Ended) -> list[Event]:
+    """Record the outcome once. Only the owner's late receipt can replace a guess made for it."""
+    if attempt.ended and (attempt.ended.cause != "owner-lost" or ended.cause == "owner-lost"):
+        return []
+    if attempt.ended and ended.outcome == "unknown":
+        return []
+    if ended.bill.cost_usd is None and attempt.cost_usd is not None and attempt.ended:
+        known = attempt.ended.bill
+        bill = attrs.evolve(ended.bill, cost_usd=known.cost_usd, basis=known.basis)
+        return [attrs.evolve(ended, bill=bill)]
+    if ended.bill.cost_usd is None and attempt.started.hold_usd == 0:
+        bill = attrs.evolve(ended.bill, cost_usd=ZERO, basis="free")
+        return [attrs.evolve(ended, bill=bill)]
+    return [ended]
+
+
+def cut_off(attempt: Attempt, *, sent: bool, stop_is_sure: bool) -> list[Event]:
+    """Its own process ended it early. Once it was sent, nobody can say what it cost."""
+    if not sent:
+        return end(attempt, Ended("cancelled", "interrupted", UNBILLED))
+    return end(attempt, Ended("cancelled" if stop_is_sure else "unknown", "interrupted", NO_REPLY))
+
+
+def lose(attempt: Attempt) -> list[Event]:
+    return end(attempt, Ended("unknown", "owner-lost", NO_REPLY))
+
+
+def reconcile(
+    attempt: Attempt, outcome: Outcome, cost: Usd | None, note: TextRef, actor: str | None
+) -> list[Event]:
+    """A person's note fills in what is unknown. It never overwrites what is known."""
+    if not attempt.in_doubt or attempt.outcome is None:
+        return []
+    if attempt.outcome != "unknown":
+        outcome = attempt.outcome
+    return [Reconciled(outcome, cost if attempt.cost_usd is None else None, note, actor)]
+
+
+def evolve(attempt: Attempt, event: Event, at: datetime) -> Attempt:
+    match event:
+        case Started():
+            return Attempt(event, at)
+        case Ended():
+            return Attempt(attempt.started, attempt.started_at, event, at)
+        case Reconciled(outcome, cost):
+            assert attempt.ended
+            bill = attempt.ended.bill
+            if cost is not None:
+                bill = attrs.evolve(bill, cost_usd=cost, basis="reconciled")
+            ended = attrs.evolve(attempt.ended, outcome=outcome, bill=bill)
+            return attrs.evolve(attempt, ended=ended)
+        case _:
+            assert_never(event)
+
+
+ATTEMPT = Aggregate(
+    "attempt",
+    Attempt,
+    evolve,
+    {"attempt.started.v1": Started, "attempt.ended.v1": Ended, "attempt.reconciled.v1": Reconciled},
+)

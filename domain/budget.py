@@ -1,0 +1,111 @@
+"""Budget: the limits of one scope. The global scope's also has the calendar.
+
+A scope is "global" or "kind:name". The scope "kind:*" gives defaults to all of its kind. What a
+scope has spent is not here: it is the sum of its Reservations, which `admission` keeps as tallies.
+"""
+
+from datetime import datetime
+from typing import Literal, assert_never
+
+import attrs
+from attrs import field, frozen
+
+from botledger.domain.aggregate import Aggregate
+from botledger.domain.calendar import Calendar, Windows
+from botledger.domain.errors import BadInput, suggest
+from botledger.domain.money import Usd
+from botledger.domain.request import check_name
+
+GLOBAL = "global"
+SCOPE_KINDS = ("tenant", "project", "bot")
+
+Period = Literal["daily", "monthly", "task"]
+PERIODS: tuple[Period, ...] = ("task", "monthly", "daily")
+Source = Literal["settings", "command"]
+
+
+@frozen
+class LimitSet:
+    period: Period
+    limit_usd: Usd | None
+    source: Source
+    actor: str | None
+
+
+@frozen
+class TimezoneSet:
+    timezone: str
+    carried: Windows | None
+    source: Source
+    actor: str | None
+
+
+Event = LimitSet | TimezoneSet
+
+
+@frozen
+class Budget:
+    limits: dict[Period, Usd | None] = field(factory=dict)
+    """None means "no limit". A period that is absent takes the default of the scope's kind."""
+    calendar: Calendar = field(factory=Calendar)
+    applied: dict[Period, Usd | None] = field(factory=dict)
+    """What the settings last said, so that opening again does not undo a later command."""
+    applied_timezone: str | None = None
+
+
+UNSET = Budget()
+
+
+def check_scope(scope: str) -> None:
+    if scope == GLOBAL:
+        return
+    kind, _, name = str(scope).partition(":")
+    if kind not in SCOPE_KINDS or not name:
+        forms = [GLOBAL, *(f"{known}:{name or 'NAME'}" for known in SCOPE_KINDS)]
+        raise BadInput(f"Unknown scope {scope!r:.60}. {suggest(str(scope), forms)}")
+    check_name(name, "A scope's name")
+
+
+def default_scope(scope: str) -> str | None:
+    return None if scope == GLOBAL else f"{scope.partition(':')[0]}:*"
+
+
+def set_limit(
+    budget: Budget | None, period: Period, limit: Usd | None, source: Source, actor: str | None
+) -> list[Event]:
+    budget = budget or UNSET
+    known = budget.applied if source == "settings" else budget.limits
+    if period in known and known[period] == limit:
+        return []
+    return [LimitSet(period, limit, source, actor)]
+
+
+def set_timezone(
+    budget: Budget | None, timezone: str, carried: Windows | None, source: Source, actor: str | None
+) -> list[Event]:
+    budget = budget or UNSET
+    known = budget.applied_timezone if source == "settings" else budget.calendar.timezone
+    return [] if known == timezone else [TimezoneSet(timezone, carried, source, actor)]
+
+
+def evolve(budget: Budget | None, event: Event, at: datetime) -> Budget:
+    budget = budget or UNSET
+    match event:
+        case LimitSet(period, limit, source):
+            if source == "settings":
+                budget = attrs.evolve(budget, applied={**budget.applied, period: limit})
+            return attrs.evolve(budget, limits={**budget.limits, period: limit})
+        case TimezoneSet(timezone, carried, source):
+            if source == "settings":
+                budget = attrs.evolve(budget, applied_timezone=timezone)
+            return attrs.evolve(budget, calendar=Calendar(timezone, carried))
+        case _:
+            assert_never(event)
+
+
+BUDGET = Aggregate(
+    "budget",
+    Budget,
+    evolve,
+    {"budget.limit-set.v1": LimitSet, "budget.timezone-set.v1": TimezoneSet},
+)

@@ -1,0 +1,53 @@
+"""Pausing a route whose calls keep ending unknown.
+
+Each such call keeps its whole hold, so an outage would otherwise eat the month in seconds.
+"""
+
+from datetime import datetime, timedelta
+
+from attrs import frozen
+
+from botledger.domain.attempt import Attempt
+from botledger.domain.errors import RoutePaused
+
+UNKNOWNS_BEFORE_PAUSE = 3
+FIRST_PAUSE = timedelta(seconds=30)
+LONGEST_PAUSE = timedelta(hours=1)
+
+
+@frozen
+class Outage:
+    unknowns: int = 0
+    probes: int = 0
+    paused_until: datetime | None = None
+
+
+def check(outage: Outage | None, route: str, now: datetime) -> None:
+    if outage and outage.paused_until and now < outage.paused_until:
+        raise RoutePaused(
+            f"Route {route} is paused: its last {outage.unknowns} calls ended unknown. Try again "
+            f"after {outage.paused_until:%H:%M:%S} UTC, use another route, or reconcile them.",
+            outage.paused_until,
+        )
+
+
+def observe(outage: Outage | None, attempt: Attempt, at: datetime) -> Outage | None:
+    """Fold in an Attempt that has just started, ended or been reconciled."""
+    ended = attempt.ended
+    if attempt.started.hold_usd == 0:
+        return None
+    if ended is None:
+        if outage and outage.paused_until:  # A probe. The rest wait for its outcome.
+            return Outage(outage.unknowns, outage.probes + 1, at + _pause(outage.probes + 1))
+        return outage
+    if ended.cause in ("owner-lost", "interrupted", "busy", "rejected"):
+        return outage  # These say nothing of whether the route completes what it accepts.
+    if ended.outcome != "unknown":
+        return None
+    unknowns, probes = (outage.unknowns + 1, outage.probes) if outage else (1, 0)
+    paused = unknowns >= UNKNOWNS_BEFORE_PAUSE
+    return Outage(unknowns, probes, at + _pause(probes) if paused else None)
+
+
+def _pause(probes: int) -> timedelta:
+    return min(FIRST_PAUSE * (1 << min(probes, 10)), LONGEST_PAUSE)

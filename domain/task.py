@@ -1,0 +1,252 @@
+"""Task: one piece of work, who is running it, and how it ended.
+
+A running task has an owner: the one process that may start its Attempts. That is the fence that
+turns "delivered at least once" into "sent at most once".
+"""
+
+from datetime import datetime
+from typing import Literal, assert_never
+
+from attrs import frozen
+
+from botledger.domain.aggregate import Aggregate, Outcome, TextRef
+from botledger.domain.attempt import Cause
+from botledger.domain.errors import WrongState
+from botledger.domain.request import Terms
+
+Kind = Literal["plan", "package", "host"]
+"""A confirmed plan, one package of a team plan, or a call that the host application makes."""
+
+State = Literal["queued", "waiting", "running"] | Outcome
+Reason = Cause | Literal["refused", "deadline", "stopped", "blocked", "package", "reconciled"]
+"""Why a task did not simply succeed: its last Attempt's cause, or one of its own."""
+
+
+@frozen(kw_only=True)
+class Created:
+    kind: Kind
+    terms: Terms
+    request: TextRef | None
+    owner: str | None
+    """None: it was submitted, and waits for a worker."""
+    key: str | None = None
+    """The digest of the tenant and the caller's key."""
+    deadline: datetime | None = None
+
+
+@frozen
+class Claimed:
+    owner: str
+
+
+@frozen
+class Attempted:
+    number: int
+
+
+@frozen
+class Deferred:
+    until: datetime
+    why: TextRef
+
+
+@frozen
+class Requeued:
+    pass
+
+
+@frozen
+class StopRequested:
+    actor: str | None
+
+
+@frozen
+class Ended:
+    outcome: Outcome
+    reason: Reason | None = None
+    answer: TextRef | None = None
+    error: TextRef | None = None
+
+
+@frozen
+class Retried:
+    owner: str | None
+    actor: str | None
+
+
+Event = Created | Claimed | Attempted | Deferred | Requeued | StopRequested | Ended | Retried
+
+
+@frozen
+class Round:
+    """One go at a task. The first begins when it is created, and each retry begins another."""
+
+    first_attempt: int
+    background: bool
+    deadline: datetime | None = None
+    stop_requested: bool = False
+
+
+@frozen
+class Task:
+    created: Created
+    created_at: datetime
+    round: Round
+    attempts: int
+    state: State
+    since: datetime
+    owner: str | None = None
+    deferred: Deferred | None = None
+    ended: Ended | None = None
+
+    @property
+    def terms(self) -> Terms:
+        return self.created.terms
+
+    @property
+    def due(self) -> datetime | None:
+        """From when a worker should take it."""
+        if self.state == "queued":
+            return self.created_at
+        return self.deferred.until if self.deferred else None
+
+    @property
+    def status(self) -> State | Literal["cancelling"]:
+        """The state as people see it. A stop request is not a stop."""
+        return "cancelling" if self.owner and self.round.stop_requested else self.state
+
+
+class Halted(WrongState):
+    """The task may start no further Attempt."""
+
+    def __init__(self, message: str, reason: Reason = "interrupted") -> None:
+        super().__init__(message)
+        self.reason: Reason = reason
+
+
+def package_id(root: str, package: str) -> str:
+    return f"{root}.{package}"
+
+
+def root_of(id: str) -> str:
+    """The submission that a task, or an Attempt, belongs to."""
+    return id.partition("@")[0].partition(".")[0]
+
+
+def create(_: None, created: Created) -> list[Event]:
+    return [created]
+
+
+def claim(task: Task, owner: str, now: datetime) -> list[Event]:
+    if task.due is None or (task.deferred and task.due > now):
+        return []
+    if task.round.deadline and now >= task.round.deadline:
+        return [Ended("failed", "deadline")]
+    return [Claimed(owner)]
+
+
+def attempt(task: Task, owner: str, now: datetime) -> list[Event]:
+    if task.owner != owner:
+        raise Halted("This process lost its lock on the store, so it sent nothing more.")
+    if task.round.stop_requested:
+        raise Halted("A stop was requested.", "stopped")
+    if task.round.deadline and now >= task.round.deadline:
+        raise Halted("The deadline passed.", "deadline")
+    return [Attempted(task.attempts + 1)]
+
+
+def defer(task: Task, owner: str, until: datetime, why: TextRef) -> list[Event]:
+    """Only submitted work waits for a later window, and never past its deadline."""
+    if task.owner != owner:
+        return []
+    if task.round.stop_requested:
+        return [Ended("cancelled", "stopped")]
+    return [Deferred(min(until, task.round.deadline or until), why)]
+
+
+def resume(task: Task) -> list[Event]:
+    return [Requeued()] if task.state == "waiting" else []
+
+
+def request_stop(task: Task, actor: str | None) -> list[Event]:
+    if task.due is not None:
+        return [StopRequested(actor), Ended("cancelled", "stopped")]  # Nothing is in flight.
+    if task.state == "running" and not task.round.stop_requested:
+        return [StopRequested(actor)]
+    return []
+
+
+def end(task: Task, owner: str, ended: Ended) -> list[Event]:
+    return [ended] if task.owner == owner else []
+
+
+def abandon(task: Task, owner: str, *, in_doubt: bool, cause: Cause) -> list[Event]:
+    """Its owner stops short: it died ("owner-lost") or was told to ("interrupted")."""
+    if task.owner != owner:
+        return []
+    if in_doubt:
+        return [Ended("unknown", cause)]
+    if task.round.stop_requested:
+        return [Ended("cancelled", "stopped")]
+    if task.round.background and task.created.kind != "package":
+        return [Requeued()]
+    return [Ended("cancelled" if cause == "interrupted" else "failed", cause)]
+
+
+def resolve(task: Task, ended: Ended) -> list[Event]:
+    """Evidence, or a person's note, ends `unknown`. Nothing else does."""
+    return [ended] if task.state == "unknown" and ended.outcome != "unknown" else []
+
+
+def retry(task: Task, owner: str | None, actor: str | None) -> list[Event]:
+    if task.created.kind == "host":
+        raise WrongState("The host application made this call, so only it can make it again.")
+    if task.ended is None:
+        raise WrongState(f"The task is still {task.status}. Wait for it, or cancel it first.")
+    if task.state == "succeeded":
+        raise WrongState("The task succeeded. To get another answer, run it as a new task.")
+    return [Retried(owner, actor)]
+
+
+def evolve(task: Task, event: Event, at: datetime) -> Task:
+    if isinstance(event, Created):
+        first = Round(1, event.owner is None, event.deadline)
+        return Task(event, at, first, 0, "running" if event.owner else "queued", at, event.owner)
+    same = task.created, task.created_at
+    match event:
+        case Attempted(number):
+            return Task(*same, task.round, number, task.state, task.since, task.owner)
+        case Ended():
+            return Task(*same, task.round, task.attempts, event.outcome, at, ended=event)
+        case Claimed(owner):
+            return Task(*same, task.round, task.attempts, "running", at, owner)
+        case Deferred():
+            return Task(*same, task.round, task.attempts, "waiting", at, deferred=event)
+        case Requeued():
+            return Task(*same, task.round, task.attempts, "queued", at)
+        case StopRequested():
+            old = task.round
+            stopping = Round(old.first_attempt, old.background, old.deadline, stop_requested=True)
+            return Task(*same, stopping, task.attempts, task.state, task.since, task.owner)
+        case Retried(owner):
+            fresh = Round(task.attempts + 1, background=owner is None)
+            return Task(*same, fresh, task.attempts, "running" if owner else "queued", at, owner)
+        case _:
+            assert_never(event)
+
+
+TASK = Aggregate(
+    "task",
+    Task,
+    evolve,
+    {
+        "task.created.v1": Created,
+        "task.claimed.v1": Claimed,
+        "task.attempted.v1": Attempted,
+        "task.deferred.v1": Deferred,
+        "task.requeued.v1": Requeued,
+        "task.stop-requested.v1": StopRequested,
+        "task.ended.v1": Ended,
+        "task.retried.v1": Retried,
+    },
+)
