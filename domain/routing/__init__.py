@@ -7,15 +7,19 @@ each (`quotes`, by the numbers in `objective`), picks (`assignment`), and says w
 from botledger.domain.routing.planner import propose
 from botledger.domain.routing.prompts import package_messages
 from botledger.domain.routing.quotes import hold_for
+from botledger.domain.routing.templates import TEMPLATES, Template, template
 from botledger.domain.routing.work import Advice, Advisor, Constraints, Forecast, Work
 
 __all__ = [
+    "TEMPLATES",
     "Advice",
     "Advisor",
     "Constraints",
     "Forecast",
+    "Template",
     "Work",
     "hold_for",
     "package_messages",
     "propose",
+    "template",
 ]

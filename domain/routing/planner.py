@@ -7,11 +7,12 @@ from botledger.domain.proposal import Proposal
 from botledger.domain.request import Mode, Request, check_choice
 from botledger.domain.route import Route
 from botledger.domain.routing.single import plan_single
+from botledger.domain.routing.team import plan_team
 from botledger.domain.routing.work import Advisor, Constraints
 
 Planner = Callable[[Request, Sequence[Route], Constraints, Advisor | None], Proposal]
 
-_PLANNERS: dict[Mode, Planner] = {"single": plan_single}
+_PLANNERS: dict[Mode, Planner] = {"single": plan_single, "team": plan_team}
 
 
 def propose(
