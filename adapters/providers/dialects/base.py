@@ -13,6 +13,7 @@ from botledger.application.ports.provider import OutcomeUnknown
 from botledger.domain.call import Call, Finish, Reply
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Usage
+from botledger.domain.route import EFFORTS
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -108,6 +109,11 @@ def finish_of(reason: str, known: Mapping[str, Finish]) -> Finish:
     if reason not in known:
         raise OutcomeUnknown(f"The provider broke off the answer, giving the reason {reason!r}.")
     return known[reason]
+
+
+def thinking_budget(effort: str, max_output_tokens: int) -> int:
+    """For models that take tokens in place of a level: from 1/8 to 3/4 of the output limit."""
+    return max_output_tokens * EFFORTS.index(effort) // 8
 
 
 def count(raw: Json, *path: str, default: int | None = None) -> int:
