@@ -49,6 +49,18 @@ def fleet(size: int, seed: int) -> list[Route]:
     return routes
 
 
+def ladder(size: int, seed: int) -> list[Route]:
+    """The hardest case found: price is an exact function of quality, so no route is worse."""
+    routes = []
+    for route in fleet(size, seed):
+        rate = usd(round(0.05 * 200 ** (((route.quality or 0) - 0.6) / 0.37), 4))
+        price = Price(rate, multiply(rate, 5))
+        routes.append(
+            Route(name=route.name, provider="any", model="any", price=price, quality=route.quality)
+        )
+    return routes
+
+
 def ask(task: str, **options) -> Request:
     return Request(messages=(Message("user", task),), **options)
 
@@ -75,11 +87,11 @@ def single() -> None:
         print(f"single, 8 million characters of {unit!r}: {seconds(plan, 1, 3) * 1e3:.1f} ms")
 
 
-def team(title: str, request: Request, share: str | None, fleets: int = FLEETS) -> None:
+def team(title: str, request: Request, share: str | None, fleets: int = FLEETS, make=fleet) -> None:
     """`share` is the budget, as a part of what the plan without one would hold."""
     times, gaps = [], []
     for seed in range(fleets):
-        routes, constraints = fleet(200, seed), LIMITED
+        routes, constraints = make(200, seed), LIMITED
         if share:
             packages = propose(request, routes, LIMITED).packages
             held = total(package.hold_usd or ZERO for package in packages)
@@ -98,6 +110,8 @@ def main() -> None:
     for share in (None, "0.9", "0.6", "0.3", "0.1"):
         team("9 packages, 200 routes", ask(NINE_PACKAGES, mode="team"), share)
     team("the same, cheapest", ask(NINE_PACKAGES, mode="team", cheapest=True), None)
+    for share in (None, "0.6", "0.1"):
+        team("9 packages, a ladder of 200", ask(NINE_PACKAGES, mode="team"), share, 5, ladder)
     tasks = NINE_PACKAGES.splitlines()
     steps = tuple(
         Step(f"s{n}", tasks[n % 7], tuple(f"s{m}" for m in Random(n).sample(range(n), min(n, 3))))

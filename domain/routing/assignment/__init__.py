@@ -15,7 +15,7 @@ from typing import NamedTuple
 from botledger.domain.routing.assignment.narrowing import Item, drop_dominated, settle_floors
 from botledger.domain.routing.assignment.search import Search
 
-WORK_LIMIT = 400_000
+WORK_LIMIT = 500_000
 """Steps of search, counted rather than timed, so that every machine makes the same plan."""
 
 

@@ -6,12 +6,15 @@ those already fixed. A pass keeps only the most promising partial plans, and rem
 bound that it dropped. Passes widen until nothing dropped could win, which is the proof.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from botledger.domain.routing.assignment.narrowing import Floors, Item
 
 _WIDENING = 16
+
+_Move = tuple[int, int, Item]
+"""The rise in the bound, the rise in the loss, and the item that causes them."""
 
 
 class _Partial(NamedTuple):
@@ -57,56 +60,73 @@ class Search:
     def _pass(self, best: _Partial, width: int, work_limit: int) -> tuple[_Partial, int]:
         """The best plan known after one more pass, and the lower bound that the pass proves."""
         dropped = best.loss
-        layer = [_Partial(self._rest(()) - self._rate * self._floors.budget, 0, 0, 0, ())]
-        for _ in self._items:
+        start = sum(each[0][0] for each in self._items) - self._rate * self._floors.budget
+        layer = [_Partial(start, 0, 0, 0, ())]
+        for done in range(len(self._items)):
             if len(layer) > width:
                 dropped = min(dropped, layer[width].bound)
             children: list[_Partial] = []
-            rests: dict[tuple[int, ...], int] = {}
+            moves: dict[tuple[int, ...], list[_Move]] = {}
             for partial in layer[:width]:
                 if best.routes and self._work > work_limit:
                     return best, min(dropped, layer[0].bound)
-                self._extend(partial, best.loss, rests, children)
+                # The layer is sorted, so the first plan with a boundary has the most headroom.
+                key = tuple([partial.routes[one] for one in self._boundaries[done]])
+                if key not in moves:
+                    moves[key] = self._moves(partial.routes, best.loss - partial.bound)
+                children += self._extend(partial, moves[key], best.loss)
             layer = self._undominated(children)
         best = min([best, *layer], key=lambda plan: plan.loss)
         return best, min(dropped, best.loss)
 
-    def _extend(
-        self, partial: _Partial, beat: int, rests: dict[tuple[int, ...], int], into: list[_Partial]
-    ) -> None:
+    def _extend(self, partial: _Partial, moves: list[_Move], beat: int) -> Iterator[_Partial]:
         bound, loss, hold, miss, routes = partial
-        done, penalty, rate = len(routes), self._penalty, self._rate
-        fixed = [routes[one] for one in self._neighbours[done] if one < done]
-        without = bound - self._least(done, fixed)
-        base = loss + rate * (hold - self._floors.budget)
-        boundary = self._boundaries[done + 1]
-        for priced, item in self._items[done]:
+        for rise, added, item in moves:
+            if bound + rise >= beat:
+                return
             self._work += 1
-            if without + priced >= beat:
-                break
-            switches = penalty * (len(fixed) - fixed.count(item.route))
-            if without + priced + switches >= beat:
-                continue
-            if hold + item.hold > self._floors.room(done + 1, miss + item.miss):
-                continue
-            longer = (*routes, item.route)
-            key = tuple([longer[one] for one in boundary])
-            if (rest := rests.get(key)) is None:
-                rest = rests[key] = self._rest(longer)
-            if (low := base + priced + switches + rest) < beat:
-                now = loss + item.loss + switches
-                into.append(_Partial(low, now, hold + item.hold, miss + item.miss, longer))
+            now_hold, now_miss = hold + item.hold, miss + item.miss
+            if now_hold <= self._floors.room(len(routes) + 1, now_miss):
+                yield _Partial(
+                    bound + rise, loss + added, now_hold, now_miss, (*routes, item.route)
+                )
 
-    def _rest(self, routes: tuple[int, ...]) -> int:
-        """The least priced loss of the open packages, leaving out the edges between them."""
-        done = len(routes)
-        self._work += len(self._items) - done
-        return sum(
-            self._least(one, [routes[near] for near in self._neighbours[one] if near < done])
-            for one in range(done, len(self._items))
-        )
+    def _moves(self, routes: tuple[int, ...], headroom: int) -> list[_Move]:
+        """The ways to fix the next package that raise the bound by less than the headroom."""
+        done, penalty = len(routes), self._penalty
+        fixed = self._fixed(done, routes)
+        least = self._least(done, fixed)
+        shared = [(one, self._fixed(one, routes)) for one in self._neighbours[done] if one > done]
+        # A neighbour either follows this package's route, or keeps its best and pays a hand-off.
+        followers = [
+            (self._priced[one], near, penalty * len(near) - self._least(one, near))
+            for one, near in shared
+        ]
+        moves = []
+        for priced, item in self._items[done]:
+            if priced - least >= headroom:
+                break
+            self._work += 1
+            route = item.route
+            switches = penalty * (len(fixed) - fixed.count(route))
+            rise = priced + switches - least
+            for prices, near, offset in followers:
+                if rise >= headroom:
+                    break
+                extra = penalty
+                if route in prices:
+                    extra = prices[route] + offset - penalty * near.count(route)
+                rise += extra if extra < penalty else penalty
+            if rise < headroom:
+                moves.append((rise, item.loss + switches, item))
+        self._work += len(self._neighbours[done]) + len(moves) * len(followers)
+        return sorted(moves)
+
+    def _fixed(self, package: int, routes: tuple[int, ...]) -> list[int]:
+        return [routes[one] for one in self._neighbours[package] if one < len(routes)]
 
     def _least(self, package: int, fixed: list[int]) -> int:
+        """The least priced loss of a package, with the hand-offs to its fixed neighbours."""
         priced = self._priced[package]
         least = self._items[package][0][0]
         for route in fixed:
@@ -116,7 +136,7 @@ class Search:
 
     def _undominated(self, partials: list[_Partial]) -> list[_Partial]:
         """Of plans with the same future, drop any that loses more and holds no less."""
-        self._work += len(partials)
+        self._work += 2 * len(partials)
         least_holds: dict[tuple[int, ...], int] = {}
         kept = []
         for partial in sorted(partials, key=lambda plan: plan.loss):
