@@ -5,6 +5,8 @@ import tomllib
 from decimal import Decimal
 from pathlib import Path
 
+from attrs import evolve
+
 from botledger.adapters.files import read_text
 from botledger.adapters.settings.checks import check, from_mapping
 from botledger.application.settings import RouteSettings, Settings
@@ -38,7 +40,9 @@ def load(home: Path) -> Settings:
         return Settings(routes={"local": RouteSettings(provider="local")})
     except OSError as error:
         raise BadInput(f"Cannot use {home} as home: {error.strerror}. Choose another.") from None
-    return parse(read_text(path, max_bytes=MAX_FILE_BYTES), path)
+    settings = parse(read_text(path, max_bytes=MAX_FILE_BYTES), path)
+    routes = {name: _anchored(route, home) for name, route in settings.routes.items()}
+    return evolve(settings, routes=routes)
 
 
 def parse(text: str, path: Path) -> Settings:
@@ -53,3 +57,11 @@ def parse(text: str, path: Path) -> Settings:
         return from_mapping(data)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
+
+
+def _anchored(route: RouteSettings, home: Path) -> RouteSettings:
+    """A path in the file means the same wherever the command is run."""
+    model = route.model or ""
+    if route.provider == "local" and model.lower().endswith(".gguf") and model[0] != "~":
+        return evolve(route, model=str(home / model))
+    return route

@@ -16,8 +16,10 @@ from botledger.domain.errors import BadInput, suggest
 from botledger.domain.pricing import MAX_TOKENS
 from botledger.domain.request import MAX_OUTPUT_TOKENS, MAX_TIMEOUT_S, check_name
 from botledger.domain.route import EFFORTS
+from botledger.domain.routing.vocabulary import CATEGORIES
 
 SCOPE_KINDS = ("tenant", "project", "bot")
+SPECIALTIES = (*CATEGORIES, "general", "reasoning")
 MAX_OPTION_DEPTH = 16
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
@@ -115,11 +117,10 @@ def _route(name: str, route: RouteSettings) -> RouteSettings:
         _within(route.price.above.prompt_tokens, 1, MAX_TOKENS, f"{at}.price.above.prompt_tokens")
     if route.ceiling_usd == 0:  # It would let unknown costs through while holding nothing.
         raise BadInput(f"{at}.ceiling_usd must be above 0. A free model takes a price of 0.")
-    for specialty in route.specialties:
-        check_name(specialty, f"Each of {at}.specialties")
     return evolve(
         route,
         efforts=route.efforts and _among(route.efforts, EFFORTS, f"{at}.efforts"),
+        specialties=_among(route.specialties, SPECIALTIES, f"{at}.specialties"),
         options=_plain(route.options, f"{at}.options"),
     )
 

@@ -75,7 +75,7 @@ def add_routes(home: Path, routes: Mapping[str, Mapping[str, Any]]) -> list[str]
         document = tomlkit.parse(text)
         tables = document.setdefault("routes", tomlkit.table(is_super_table=True))
         for name in new:
-            tables[name] = {key: _toml(value) for key, value in routes[name].items()}
+            tables[name] = _entries(routes[name])
         text = tomlkit.dumps(document)
         if parse(text, path).routes != present | wanted:
             raise BadInput(f"The layout of {path} hides where routes go. Add them in an editor.")
@@ -83,10 +83,14 @@ def add_routes(home: Path, routes: Mapping[str, Mapping[str, Any]]) -> list[str]
     return new
 
 
+def _entries(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _toml(value) for key, value in table.items() if value is not None}
+
+
 def _toml(value: Any) -> Any:
     if isinstance(value, Mapping):
         table = tomlkit.inline_table()
-        table.update({key: _toml(item) for key, item in value.items()})
+        table.update(_entries(value))
         return table
     return tomlkit.value(plain(value)) if isinstance(value, Decimal) else value
 

@@ -1,0 +1,3 @@
+from tests.support.llama import llama
+
+__all__ = ["llama"]
