@@ -3,20 +3,19 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
 from botledger.adapters.files import structure
 from botledger.adapters.local.models import CONTEXT_TOKENS, DEFAULT_MODEL, PUBLISHED, Spec
+from botledger.adapters.local.server import Endpoint, server_for
+from botledger.adapters.providers.dialects.chat import Chat
+from botledger.adapters.providers.http import HttpProvider
 from botledger.application.ports.provider import ModelFacts, OnText, Provider
 from botledger.application.settings import RouteSettings
 from botledger.domain.call import Call, Reply
 from botledger.domain.errors import BadInput, suggest
 from botledger.domain.pricing import FREE
-
-if TYPE_CHECKING:
-    from botledger.adapters.local.server import Endpoint
 
 OUTPUT_TOKENS = 2048
 """SmolLM2's ordinary answers are far shorter, so this only ends one that goes round in circles."""
@@ -28,6 +27,13 @@ _EXTRA = ("gguf", "huggingface_hub", "numpy", "xllamacpp")
 @frozen
 class _Options:
     threads: int | None = None
+
+
+class _LlamaChat(Chat):
+    def headers(self, key: str | None) -> dict[str, str]:
+        # llama.cpp hangs up after a stream without saying so. A call that crossed the hang-up on
+        # a reused connection would end unknown.
+        return super().headers(key) | {"connection": "close"}
 
 
 class LocalModel(Provider):
@@ -60,17 +66,11 @@ class LocalModel(Provider):
 
     async def _connect(self) -> Provider:
         """Asked at every call: after a crash or a fork there is a new server, with a new key."""
-        from botledger.adapters.local.server import server_for
-        from botledger.adapters.providers.dialects.chat import Chat
-        from botledger.adapters.providers.http import HttpProvider
-
         endpoint = await server_for(self._spec).ready()
         client = self._client
         if client is None or client[0] != endpoint:
-            client = self._client = (
-                endpoint,
-                HttpProvider(Chat(), f"{endpoint.url}/v1", endpoint.key),
-            )
+            http = HttpProvider(_LlamaChat(), f"{endpoint.url}/v1", endpoint.key)
+            client = self._client = endpoint, http
         return client[1]
 
     def _obstacle(self) -> str | None:

@@ -35,7 +35,7 @@ monthly_usd = 50
 
 # [routes.flash]
 # provider = "deepseek"  # A preset knows its address and its key's variable.
-# model = "deepseek-v4-flash"
+# model = "deepseek-flash"
 
 # [routes.mine]
 # provider = "openai-chat"

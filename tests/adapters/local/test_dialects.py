@@ -84,11 +84,16 @@ async def test_cached_tokens_are_counted_apart_and_only_once(ask, dialect):
     assert (again.input, again.cache_read) == (1, first.prompt - 1)
 
 
-async def test_an_answer_cut_by_the_limit_says_so(ask):
+async def test_an_answer_cut_by_the_limit_says_so(ask, dialect, request):
+    if dialect == "openai-responses":
+        request.applymarker(
+            pytest.mark.xfail(strict=True, reason='llama.cpp calls a cut response "completed".')
+        )
     reply = await ask("Write a long story about a lighthouse.", limit=5)
     assert (reply.finish, reply.usage.output) == ("length", 5)
 
 
+@pytest.mark.parametrize("dialect", ["openai-chat"])  # llama.cpp ignores the other two's schemas.
 async def test_a_schema_shapes_the_answer(ask):
     schema = {
         "type": "object",
@@ -119,7 +124,6 @@ async def test_cancelling_ends_the_servers_work(ask, llama):
         await ask(story, limit=4000, on_text=cancel)
     assert scope.cancelled_caught
     await ask("Say hello", limit=1)  # There is one slot, so this waits for the story's end.
-    print(generated(llama) - before)
     assert generated(llama) - before < 100
 
 

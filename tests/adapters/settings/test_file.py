@@ -155,3 +155,10 @@ def test_a_linked_file_stays_linked_and_keeps_its_mode(file):
     add_routes(file.parent, {"a": {"provider": "xai"}})
     assert "xai" in real.read_text()
     assert real.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("page", ["settings.md", "local-model.md"])
+def test_the_manuals_examples_are_valid(page):
+    path = Path(__file__).parents[3] / "docs" / page
+    [example] = re.findall(r"(?s)```toml\n(.*?)```", path.read_text(encoding="utf-8"))
+    assert parse(example, path).routes
