@@ -5,14 +5,15 @@ an entry without rates at $0. Here both are unknown.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from functools import cache, lru_cache
 
+from attrs import evolve
 from genai_prices import types as prices
 from genai_prices.data import providers
 
-from botledger.domain.money import Usd, tidy
+from botledger.domain.money import Usd, multiply, tidy
 from botledger.domain.pricing import Price, Rates, Tier
 
 _RATES = [f"{r}_mtok" for r in ("input", "output", "cache_read", "cache_write", "cache_write_1h")]
@@ -29,6 +30,9 @@ _USUAL_TERMS = frozenset({"auto", "default", "standard", "unspecified", "global"
 # DeepSeek has no peak hours at weekends, which the data cannot say. Its peak hours fall on the same
 # day in Beijing as in UTC.
 _WEEKENDS_OFF_PEAK_SINCE = {"deepseek": date(2026, 8, 23)}
+
+# An Anthropic workspace can default to inference in the US, at a premium that the data lacks.
+_US_ONLY, _US_PREMIUM = ("inference_geo", "us"), Usd("1.1")
 
 
 def context_tokens(vendor: str, model: str) -> int | None:
@@ -47,7 +51,7 @@ def dearest_price(vendor: str, model: str, since: float) -> Price | None:
     if (entry := _find(vendor, model)) is None:
         return None
     moments = _turning_points(entry, datetime.fromtimestamp(since, UTC).date())
-    found = {_convert(entry.get_prices(moment)) for moment in moments}
+    found = {_convert(entry.get_prices(moment), Usd(1)) for moment in moments}
     known = [price for price in found if price is not None]
     if len(known) < len(found):
         return None
@@ -56,7 +60,7 @@ def dearest_price(vendor: str, model: str, since: float) -> Price | None:
     starts = [price.above.prompt_tokens for price in known if price.above]
     long = _highest([*known, *(price.above for price in known if price.above)])
     above = Tier(*long, prompt_tokens=min(starts)) if starts else None
-    return Price(*_highest([*known]), above=above)
+    return Price(*_highest(known), above=above)
 
 
 @lru_cache(maxsize=256)
@@ -67,14 +71,15 @@ def _list_price(
         return None
     moment = datetime.fromtimestamp(minute * 60, UTC)
     if moment.weekday() >= 5 and moment.date() >= _WEEKENDS_OFF_PEAK_SINCE.get(vendor, date.max):
-        moment = moment.replace(hour=0)
+        moment = moment.replace(hour=0)  # An off-peak hour.
+    factor, terms = _US_PREMIUM if _US_ONLY in terms else Usd(1), terms - {_US_ONLY}
     if terms and not any(
         variant.when == dict(terms)
         and (not variant.constraint or variant.constraint.active(moment))
         for variant in entry.price_variants or ()
     ):
         return None
-    return _convert(entry.get_prices(moment, dict(terms)))
+    return _convert(entry.get_prices(moment, dict(terms)), factor)
 
 
 def _find(vendor: str, model: str) -> prices.ModelInfo | None:
@@ -116,23 +121,28 @@ def _turning_points(entry: prices.ModelInfo, today: date) -> list[datetime]:
     return [datetime.combine(day, hour, hour.tzinfo or UTC) for day in days for hour in hours]
 
 
-def _convert(listed: prices.ModelPrice) -> Price | None:
+def _convert(listed: prices.ModelPrice, factor: Usd) -> Price | None:
     given = vars(listed)
     rates = [given.get(name) for name in _RATES]
     starts = {t.start for r in rates if isinstance(r, prices.TieredPrices) for t in r.tiers}
     if None in rates[:2] or len(starts) > 1 or any(given.get(fee) for fee in _OTHER_FEES):
         return None
-    short, long = zip(*map(_short_and_long, rates), strict=True)
-    return Price(*short, above=Tier(*long, prompt_tokens=starts.pop()) if starts else None)
+    short, long = zip(*(_short_and_long(rate, factor) for rate in rates), strict=True)
+    above = Tier(*long, prompt_tokens=starts.pop()) if starts else None
+    return evolve(Price(*short), above=above)
 
 
-def _short_and_long(rate: Usd | prices.TieredPrices | None) -> tuple[Usd | None, Usd | None]:
-    if isinstance(rate, prices.TieredPrices):
-        return tidy(rate.base), tidy(rate.tiers[0].price if rate.tiers else rate.base)
-    return (None, None) if rate is None else (tidy(rate), tidy(rate))
+def _short_and_long(
+    rate: Usd | prices.TieredPrices | None, factor: Usd
+) -> tuple[Usd | None, Usd | None]:
+    if rate is None:
+        return None, None
+    short, tiers = (rate.base, rate.tiers) if isinstance(rate, prices.TieredPrices) else (rate, [])
+    long = tiers[0].price if tiers else short
+    return tidy(multiply(short, factor)), tidy(multiply(long, factor))
 
 
-def _highest(candidates: list[Rates]) -> tuple[Usd, Usd, Usd, Usd, Usd]:
+def _highest(candidates: Sequence[Rates]) -> tuple[Usd, Usd, Usd, Usd, Usd]:
     rows = [(rates.input, rates.output, *rates._cache_rates()) for rates in candidates]
     given, made, read, write, write_1h = map(max, zip(*rows, strict=True))
     return given, made, read, write, write_1h

@@ -11,7 +11,7 @@ _LADDERS = {
     r"gpt-5\.1": ("off", *_THREE),
     r"gpt-5(-mini|-nano)?": ("minimal", *_THREE),
     r"o1|o3|o3-mini|o4-mini": _THREE,
-    r"claude-(opus|sonnet|haiku)-5-5|claude-(opus|sonnet)-5|claude-opus-4-[78]": _FIVE,
+    r"claude-(opus|sonnet|haiku)-5-5|claude-(opus|sonnet|fable)-5|claude-opus-4-[78]": _FIVE,
     r"claude-(opus|sonnet)-4-6": (*_THREE, "max"),
     r"gemini-3-flash-preview|gemini-3\.5-flash|gemini-3\.1-flash-lite": ("minimal", *_THREE),
     r"gemini-3\.1-pro-preview": _THREE,

@@ -65,6 +65,11 @@ class HttpProvider(Provider):
     def describe(self) -> ModelFacts:
         return ModelFacts(secrets=(self._key,) if self._key else ())
 
+    async def prepare(self) -> None:
+        """Load the HTTP library before the first hold is taken."""
+        if not self._endpoints:
+            import botledger.adapters.providers.transport  # noqa: F401
+
     async def complete(self, call: Call, on_text: OnText) -> Reply:
         sent_at = time.time()
         reader = self._dialect.reader()

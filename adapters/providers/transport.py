@@ -9,7 +9,7 @@ import os
 import ssl
 import time
 from collections import defaultdict, deque
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
 from ipaddress import ip_address
@@ -62,10 +62,7 @@ class Endpoint:
             finally:
                 await response.aclose()
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            raise Unbilled(
-                f"Cannot connect to {self._host}: {_reason(error)}. Check base_url and the network.",
-                retryable="CERTIFICATE_VERIFY_FAILED" not in str(error),
-            ) from None
+            raise _not_connected(self._host, error) from None
         except httpx2.RequestError as error:
             raise OutcomeUnknown(f"The reply from {self._host} broke: {_reason(error)}.") from None
         finally:
@@ -89,10 +86,10 @@ _Place = tuple[str, str, str | None]
 
 
 class _IdleConnections:
-    def __init__(self) -> None:
+    def __init__(self, forget: Callable[[], object]) -> None:
         self._stacks: dict[_Place, deque[tuple[float, httpx2.AsyncHTTPTransport]]]
         self._stacks = defaultdict(deque)
-        self.guard = self._close_with_loop(os.getpid())
+        self.guard = self._close_with_loop(os.getpid(), forget)
 
     async def take(self, place: _Place) -> httpx2.AsyncHTTPTransport | None:
         stack = self._stacks[place]
@@ -108,14 +105,16 @@ class _IdleConnections:
             while stack:
                 await _close(stack.pop()[1])
 
-    async def _close_with_loop(self, pid: int) -> AsyncGenerator[None]:
+    async def _close_with_loop(
+        self, pid: int, forget: Callable[[], object]
+    ) -> AsyncGenerator[None]:
         """A loop closes its suspended generators as it ends. It has no other hook for that."""
         try:
             yield
         finally:
             if pid == os.getpid():
+                forget()  # This generator refers to its loop, and would keep it for ever.
                 await self.aclose()
-                self.__dict__.pop("guard")
 
 
 # By process id: a forked child must neither use its parent's sockets nor shut them down.
@@ -126,7 +125,7 @@ async def _idle_connections() -> _IdleConnections:
     if (by_process := _IDLE.get(None)) is None:
         _IDLE.set(by_process := {})
     if (idle := by_process.get(pid := os.getpid())) is None:
-        idle = by_process[pid] = _IdleConnections()
+        idle = by_process[pid] = _IdleConnections(lambda: by_process.pop(pid))
         await anext(idle.guard)
     return idle
 
@@ -163,6 +162,17 @@ def _is_this_machine(host: str) -> bool:
     except ValueError:
         return host.rstrip(".").rpartition(".")[2] == "localhost"
     return address.is_loopback or address.is_unspecified
+
+
+def _not_connected(host: str, error: Exception) -> Unbilled:
+    cause: BaseException | None = error
+    while cause := cause and (cause.__cause__ or cause.__context__):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return Unbilled(
+                f"The certificate of {host} is not trusted: {cause.verify_message}. "
+                "Check base_url, or name its issuer's file in SSL_CERT_FILE."
+            )
+    return Unbilled(f"Cannot connect to {host}: {_reason(error)}. Check base_url.", retryable=True)
 
 
 def _reason(error: Exception) -> str:

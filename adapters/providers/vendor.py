@@ -69,6 +69,9 @@ class VendorProvider(Provider):
     def describe(self) -> ModelFacts:
         return self._facts
 
+    async def prepare(self) -> None:
+        await self._http.prepare()
+
     async def complete(self, call: Call, on_text: OnText) -> Reply:
         if self._unavailable:
             raise Unbilled(self._unavailable)

@@ -42,7 +42,7 @@ class Anthropic(Dialect):
         return "/v1/messages"
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        return {"anthropic-version": "2026-10-21"} | ({"x-api-key": key} if key else {})
 
     def body(self, call: Call) -> Json:
         body: Json = {

@@ -47,6 +47,7 @@ class Gemini(Dialect):
     unbilled: ClassVar[frozenset[int]] = UNBILLED | {500}  # Google's billing page says so.
 
     def path(self, model: str) -> str:
+        """Some models are served by v1beta alone."""
         name = quote(model.removeprefix("models/"), safe="")
         return f"/v1beta/models/{name}:streamGenerateContent?alt=sse"
 
