@@ -1,7 +1,7 @@
 """Whether a hold fits: the rule that makes the cap hold."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from attrs import frozen
 
@@ -59,11 +59,17 @@ class Cap:
     """In the budget's own time zone."""
 
 
+CROWDED_FOR = timedelta(seconds=5)
+"""How long submitted work stands back after it has waited in vain for calls in flight."""
+
+
 class Crowded(BudgetExceeded):
     """The hold would fit but for calls in flight, so it is worth waiting for them."""
 
+    scope: str
 
-def check(caps: Sequence[Cap], hold: Usd | None, route: str) -> None:
+
+def check(caps: Sequence[Cap], hold: Usd | None, route: str, now: datetime) -> None:
     """Raise unless the hold fits within every cap."""
     if hold is None:
         if caps:
@@ -82,7 +88,7 @@ def check(caps: Sequence[Cap], hold: Usd | None, route: str) -> None:
         if crowded is None and add(needed, cap.tally.in_flight) > cap.limit:
             crowded = cap
     if crowded:
-        raise Crowded(_refusal(crowded, hold), crowded.scope, crowded.resets_at)
+        raise Crowded(_refusal(crowded, hold), crowded.scope, now + CROWDED_FOR)
 
 
 def _refusal(cap: Cap, hold: Usd) -> str:

@@ -17,7 +17,6 @@ from botledger.domain.money import ZERO, Usd
 Cause = Literal[
     "length",  # The output limit cut the answer.
     "refusal",  # The model would not answer.
-    "check-failed",
     "busy",  # Unbilled, and worth trying again.
     "rejected",  # Unbilled, and not worth trying again.
     "error",  # No complete reply came.
@@ -55,7 +54,15 @@ class Reconciled:
     actor: str | None
 
 
-Event = Started | Ended | Reconciled
+@frozen
+class Checked:
+    """The verdict of the caller's schema, or function, on the answer."""
+
+    passed: bool
+    why: TextRef | None
+
+
+Event = Started | Ended | Reconciled | Checked
 
 
 @frozen
@@ -64,6 +71,7 @@ class Attempt:
     started_at: datetime
     ended: Ended | None = None
     ended_at: datetime | None = None
+    checked: Checked | None = None
 
     @property
     def outcome(self) -> Outcome | None:
@@ -130,6 +138,10 @@ def lose(attempt: Attempt) -> list[Event]:
     return end(attempt, Ended("unknown", "owner-lost", NO_REPLY))
 
 
+def check(attempt: Attempt, passed: bool, why: TextRef | None) -> list[Event]:
+    return [] if attempt.checked else [Checked(passed, why)]
+
+
 def reconcile(
     attempt: Attempt, outcome: Outcome, cost: Usd | None, note: TextRef, actor: str | None
 ) -> list[Event]:
@@ -154,6 +166,8 @@ def evolve(attempt: Attempt, event: Event, at: datetime) -> Attempt:
                 bill = attrs.evolve(bill, cost_usd=cost, basis="reconciled")
             ended = attrs.evolve(attempt.ended, outcome=outcome, bill=bill)
             return attrs.evolve(attempt, ended=ended)
+        case Checked():
+            return attrs.evolve(attempt, checked=event)
         case _:
             assert_never(event)
 
@@ -162,5 +176,10 @@ ATTEMPT = Aggregate(
     "attempt",
     Attempt,
     evolve,
-    {"attempt.started.v1": Started, "attempt.ended.v1": Ended, "attempt.reconciled.v1": Reconciled},
+    {
+        "attempt.started.v1": Started,
+        "attempt.ended.v1": Ended,
+        "attempt.reconciled.v1": Reconciled,
+        "attempt.checked.v1": Checked,
+    },
 )

@@ -48,7 +48,7 @@ def _price(reply: Reply, route: Route | None) -> tuple[Price | None, Known | Unk
     if route and route.price and route.price_source == "settings":
         return route.price, "settings"
     if reply.price:
-        return reply.price, "catalogue"
+        return reply.price.checked(), "catalogue"
     if not route or not route.price:
         return None, "price-missing"
     if reply.model in (None, route.model):

@@ -40,6 +40,8 @@ def ending(attempt: Attempt) -> Ended:
     """A task that ends as this Attempt did."""
     assert attempt.ended
     ended = attempt.ended
+    if attempt.checked and not attempt.checked.passed:
+        return Ended("failed", "check-failed", ended.answer, attempt.checked.why)
     return Ended(ended.outcome, ended.cause, ended.answer, ended.error)
 
 

@@ -59,6 +59,12 @@ def total_if_known(amounts: Iterable[Usd | None]) -> Usd | None:
     return total(known) if len(known) == len(listed) else None
 
 
+def shares(amount: Usd, count: int) -> list[Usd]:
+    """Equal parts, to a billionth of a dollar. The first takes what does not divide."""
+    each = tidy(_EXACT.scaleb(_EXACT.divide_int(_EXACT.scaleb(amount, 9), count), -9))
+    return [tidy(subtract(amount, multiply(each, count - 1))), *[each] * (count - 1)]
+
+
 def plain(amount: Usd) -> str:
     """Every digit, and never an exponent: the form that money has in JSON."""
     return format(tidy(amount), "f")

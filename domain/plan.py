@@ -58,20 +58,31 @@ def _dearest(choices: tuple[Choice, ...]) -> Usd | None:
     return max(holds) if len(holds) == len(choices) else None
 
 
-def confirmations(proposal: Proposal) -> tuple[Confirmation, ...]:
-    items = []
-    if most := worst_case(proposal.packages):
-        about = "" if proposal.estimate_usd is None else f"about {dollars(proposal.estimate_usd)}, "
-        items.append(Confirmation("spend", f"Spend {about}at most {dollars(most)}."))
+def confirmation_codes(proposal: Proposal) -> tuple[ConfirmationCode, ...]:
     choices = [choice for package in proposal.packages for choice in package.choices]
-    for route in dict.fromkeys(c.route for c in choices if c.estimate_usd is None):
-        text = f"Route {route} has no price, so what it costs may stay unknown."
-        items.append(Confirmation("unpriced", text))
-    for package in proposal.packages:
-        if package.relaxed:
-            text = f"No route meets the quality floor of {package.floor:.2f} for {package.id}."
-            items.append(Confirmation("below-floor", text))
-    return tuple(items)
+    codes: tuple[ConfirmationCode, ...] = ()
+    if any(choice.hold_usd != 0 for choice in choices):
+        codes += ("spend",)
+    if any(choice.estimate_usd is None for choice in choices):
+        codes += ("unpriced",)
+    if codes and any(package.relaxed for package in proposal.packages):
+        codes += ("below-floor",)  # Worth a question only when the doubtful answer costs money.
+    return codes
+
+
+def confirmations(proposal: Proposal) -> tuple[Confirmation, ...]:
+    packages, estimate = proposal.packages, proposal.estimate_usd
+    about = "" if estimate is None else f"about {dollars(estimate)}, and "
+    most = worst_case(packages)
+    bound = "with no known bound" if most is None else f"at most {dollars(most)}"
+    unpriced = {c.route: c for p in packages for c in p.choices if c.estimate_usd is None}
+    relaxed = [package.id for package in packages if package.relaxed]
+    texts = {
+        "spend": f"Spend {about}{bound}.",
+        "unpriced": f"No price is known for {', '.join(unpriced)}, so the cost may stay unknown.",
+        "below-floor": f"No route meets the quality floor for {', '.join(relaxed)}.",
+    }
+    return tuple(Confirmation(code, texts[code]) for code in confirmation_codes(proposal))
 
 
 def confirm(_: None, confirmed: Confirmed) -> list[Confirmed]:

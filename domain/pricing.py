@@ -1,8 +1,10 @@
 """Token counts, and what they cost."""
 
-from attrs import field, frozen
+from typing import Any, Self
 
-from botledger.domain.money import Usd, add, millionth, multiply
+from attrs import evolve, field, fields, frozen
+
+from botledger.domain.money import Usd, add, millionth, multiply, usd
 
 MAX_TOKENS = 10**12
 
@@ -55,6 +57,17 @@ class Rates:
         return millionth(
             add(multiply(dearest, prompt_tokens), multiply(self.output, output_tokens))
         )
+
+    def checked(self) -> Self:
+        """The same with every rate exact, for a price that an adapter made. Raises BadInput."""
+        exact: dict[str, Any] = {
+            rate.name: usd(value, f"The {rate.name} rate")
+            for rate in fields(Rates)
+            if (value := getattr(self, rate.name)) is not None or rate.default is not None
+        }
+        if above := getattr(self, "above", None):
+            exact["above"] = above.checked()
+        return evolve(self, **exact)
 
     def _cache_rates(self) -> tuple[Usd, Usd, Usd]:
         read = self.input if self.cache_read is None else self.cache_read

@@ -3,11 +3,12 @@
 Packages hold ids, codes, numbers and configured names, so they go in the log as they are.
 """
 
+from decimal import Decimal
 from typing import Literal
 
 from attrs import field, frozen
 
-from botledger.domain.money import Usd
+from botledger.domain.money import Usd, multiply, total_if_known
 
 Stage = Literal["analysis", "execution", "verification", "synthesis"]
 Band = Literal["simple", "balanced", "complex"]
@@ -43,11 +44,18 @@ class Package:
     band: Band
     floor: float
     choices: tuple[Choice, ...]
-    """The chosen route, then the runners-up, which are also the only fallbacks."""
+    """The chosen route, then the runners-up, which are also the only fallbacks.
+
+    With `reach`, they are instead a sequence, to be asked in this order.
+    """
     after: tuple[str, ...] = ()
     rejections: tuple[Rejection, ...] = ()
     relaxed: bool = False
     """No route met the floor, so the best below it was taken."""
+    kind: str | None = None
+    """The kind of task that evidence took this for. Without one, `category` is the kind."""
+    reach: tuple[float, ...] = ()
+    """For a cascade or an escalation, the chance that each choice is asked."""
 
     @property
     def route(self) -> str:
@@ -59,7 +67,17 @@ class Package:
 
     @property
     def estimate_usd(self) -> Usd | None:
-        return self.choices[0].estimate_usd
+        if not self.reach:
+            return self.choices[0].estimate_usd
+        return total_if_known(
+            None if choice.estimate_usd is None else multiply(choice.estimate_usd, Decimal(str(p)))
+            for choice, p in zip(self.choices, self.reach, strict=True)
+        )
+
+    @property
+    def worst_case_usd(self) -> Usd | None:
+        """The most that it can cost: for a sequence, with every route asked."""
+        return total_if_known(choice.hold_usd for choice in self.choices[: len(self.reach) or 1])
 
     @property
     def hold_usd(self) -> Usd | None:

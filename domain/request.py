@@ -5,6 +5,7 @@ A `Request` is the caller's input: it is what a key compares, and it is stored a
 """
 
 import re
+from datetime import datetime
 from typing import Any, Literal, get_args
 
 from attrs import field, frozen
@@ -93,6 +94,7 @@ class Request:
         if not isinstance(self.system, str | None):
             raise BadInput(f"system must be text, not {type(self.system).__name__}.")
         size = sum(len(message.text) for message in self.messages) + len(self.system or "")
+        size += sum(len(str(text)) for text in (*self.criteria, *(s.task for s in self.steps)))
         if size > MAX_TEXT_CHARS:
             raise BadInput(
                 f"The task has {size:,} characters, and the most is {MAX_TEXT_CHARS:,}. Split it."
@@ -111,6 +113,11 @@ class Request:
     def task(self) -> str:
         return self.messages[-1].text
 
+    @property
+    def has_one_answer(self) -> bool:
+        """The first answer that comes is the task's, so it can be shown while it is coming."""
+        return self.mode == "single"
+
 
 @frozen(kw_only=True)
 class Terms:
@@ -124,6 +131,8 @@ class Terms:
     """What the caller accepts to hold for each call to a route that has no price."""
     timeout: float = DEFAULT_TIMEOUT_S
     """Seconds that one call may take."""
+    deadline: datetime | None = None
+    """No call starts after it, and one in flight is cut off."""
     store_text: bool = True
 
     def __attrs_post_init__(self) -> None:

@@ -74,8 +74,8 @@ class Reservation:
         return Tally(in_flight=self.held.hold_usd or ZERO, calls=1)
 
 
-def hold(_: None, held: Held, caps: Sequence[Cap]) -> list[Event]:
-    admission.check(caps, held.hold_usd, held.route)
+def hold(_: None, held: Held, caps: Sequence[Cap], now: datetime) -> list[Event]:
+    admission.check(caps, held.hold_usd, held.route, now)
     return [held]
 
 

@@ -11,14 +11,17 @@ from attrs import frozen
 
 from botledger.domain.aggregate import Aggregate, Outcome, TextRef
 from botledger.domain.attempt import Cause
-from botledger.domain.errors import WrongState
+from botledger.domain.errors import Refused, WrongState
 from botledger.domain.request import Terms
 
 Kind = Literal["plan", "package", "host"]
 """A confirmed plan, one package of a team plan, or a call that the host application makes."""
 
 State = Literal["queued", "waiting", "running"] | Outcome
-Reason = Cause | Literal["refused", "deadline", "stopped", "blocked", "package", "reconciled"]
+Reason = (
+    Cause
+    | Literal["check-failed", "refused", "deadline", "stopped", "blocked", "package", "reconciled"]
+)
 """Why a task did not simply succeed: its last Attempt's cause, or one of its own."""
 
 
@@ -31,7 +34,6 @@ class Created:
     """None: it was submitted, and waits for a worker."""
     key: str | None = None
     """The digest of the tenant and the caller's key."""
-    deadline: datetime | None = None
 
 
 @frozen
@@ -137,12 +139,14 @@ def create(_: None, created: Created) -> list[Event]:
     return [created]
 
 
-def claim(task: Task, owner: str, now: datetime) -> list[Event]:
-    if task.due is None or (task.deferred and task.due > now):
-        return []
-    if task.round.deadline and now >= task.round.deadline:
-        return [Ended("failed", "deadline")]
-    return [Claimed(owner)]
+def refused(refusal: Refused, why: TextRef) -> Ended:
+    """How a task ends when the ledger will not let it go on."""
+    reason = refusal.reason if isinstance(refusal, Halted) else "refused"
+    return Ended("cancelled" if reason == "stopped" else "failed", reason, error=why)
+
+
+def claim(task: Task, owner: str) -> list[Event]:
+    return [] if task.due is None else [Claimed(owner)]
 
 
 def attempt(task: Task, owner: str, now: datetime) -> list[Event]:
@@ -156,7 +160,7 @@ def attempt(task: Task, owner: str, now: datetime) -> list[Event]:
 
 
 def defer(task: Task, owner: str, until: datetime, why: TextRef) -> list[Event]:
-    """Only submitted work waits for a later window, and never past its deadline."""
+    """Wait for room, but never past the deadline."""
     if task.owner != owner:
         return []
     if task.round.stop_requested:
@@ -180,6 +184,11 @@ def end(task: Task, owner: str, ended: Ended) -> list[Event]:
     return [ended] if task.owner == owner else []
 
 
+def skip(task: Task, ended: Ended) -> list[Event]:
+    """End a package that will not be run."""
+    return [] if task.due is None else [ended]
+
+
 def abandon(task: Task, owner: str, *, in_doubt: bool, cause: Cause) -> list[Event]:
     """Its owner stops short: it died ("owner-lost") or was told to ("interrupted")."""
     if task.owner != owner:
@@ -188,7 +197,7 @@ def abandon(task: Task, owner: str, *, in_doubt: bool, cause: Cause) -> list[Eve
         return [Ended("unknown", cause)]
     if task.round.stop_requested:
         return [Ended("cancelled", "stopped")]
-    if task.round.background and task.created.kind != "package":
+    if task.round.background:
         return [Requeued()]
     return [Ended("cancelled" if cause == "interrupted" else "failed", cause)]
 
@@ -210,7 +219,7 @@ def retry(task: Task, owner: str | None, actor: str | None) -> list[Event]:
 
 def evolve(task: Task, event: Event, at: datetime) -> Task:
     if isinstance(event, Created):
-        first = Round(1, event.owner is None, event.deadline)
+        first = Round(1, event.owner is None, event.terms.deadline)
         return Task(event, at, first, 0, "running" if event.owner else "queued", at, event.owner)
     same = task.created, task.created_at
     match event:
@@ -235,6 +244,8 @@ def evolve(task: Task, event: Event, at: datetime) -> Task:
             assert_never(event)
 
 
+STOP_REQUESTED = "task.stop-requested.v1"
+
 TASK = Aggregate(
     "task",
     Task,
@@ -245,7 +256,7 @@ TASK = Aggregate(
         "task.attempted.v1": Attempted,
         "task.deferred.v1": Deferred,
         "task.requeued.v1": Requeued,
-        "task.stop-requested.v1": StopRequested,
+        STOP_REQUESTED: StopRequested,
         "task.ended.v1": Ended,
         "task.retried.v1": Retried,
     },

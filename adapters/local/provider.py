@@ -43,12 +43,14 @@ class LocalModel(Provider):
         self._client: tuple[Endpoint, Provider] | None = None
 
     def describe(self) -> ModelFacts:
+        published = PUBLISHED.get(self._spec.model)
         return ModelFacts(
             model=self._name,
             price=FREE,
             context_tokens=self._spec.context_tokens,
-            max_output_tokens=OUTPUT_TOKENS if self._spec.model in PUBLISHED else None,
+            max_output_tokens=OUTPUT_TOKENS if published else None,
             efforts=(),
+            quality=published.quality if published else None,
             unavailable=self._obstacle(),
         )
 

@@ -41,6 +41,7 @@ class ModelFacts:
     context_tokens: int | None = None
     max_output_tokens: int | None = None
     efforts: tuple[str, ...] | None = None
+    quality: float | None = None
     unavailable: str | None = None
     """Why it cannot be called now, and the remedy."""
     secrets: tuple[str, ...] = ()
@@ -52,6 +53,10 @@ class Provider(Protocol):
 
     One provider serves many calls at once, from any thread and any event loop, and across `fork`.
     """
+
+    def __init__(self, settings: RouteSettings | None = None) -> None:
+        """The class is its own factory: each route that names it makes one, from its settings."""
+        return None
 
     async def complete(self, call: Call, on_text: OnText) -> Reply:
         """Send exactly one request, never retrying, and pass each piece of text on as it comes.
@@ -66,9 +71,11 @@ class Provider(Protocol):
 
     async def prepare(self) -> None:
         """Slow work that costs nothing, such as loading weights. Called before every hold."""
+        return None
 
     async def aclose(self) -> None:
         """Release what this event loop has opened."""
+        return None
 
 
 ProviderFactory = Callable[[RouteSettings], Provider]

@@ -1,0 +1,206 @@
+"""The Ledger for code that is not async. Its calls run on one event loop in the background."""
+
+import atexit
+import functools
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+import anyio
+from anyio.from_thread import BlockingPortal
+
+from botledger.adapters import bootstrap
+from botledger.adapters.bootstrap import Home, Parts
+from botledger.application.forks import ForkHooks
+from botledger.application.history import Event
+from botledger.application.intake import Options
+from botledger.application.ledger import Ledger
+from botledger.application.previews import Preview
+from botledger.application.results import Result
+from botledger.application.streaming import Stream
+from botledger.application.worker import Worker
+from botledger.domain.errors import StoreError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_INHERITED: list[object] = []
+"""A parent's loop, kept from the collector: closing it in the child would disturb the parent."""
+
+
+class _Loop:
+    """An event loop on its own thread, begun on demand, so that a forked child begins its own."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[threading.Thread, BlockingPortal] | None = None
+        self._closed = False
+        _FORKS.add(self)
+
+    def portal(self) -> BlockingPortal:
+        with self._lock:
+            if self._closed:
+                raise StoreError("The ledger is closed. Use it inside its `with` block.")
+            if self._running is None:
+                ready: Future[BlockingPortal] = Future()
+                thread = threading.Thread(
+                    target=anyio.run, args=(_serve, ready), name="botledger-loop", daemon=True
+                )
+                thread.start()
+                self._running = thread, ready.result()
+            return self._running[1]
+
+    def call(self, function: Callable[[], Awaitable[T]]) -> T:
+        """On Ctrl-C, the call is cancelled and has left its record before the interrupt goes on."""
+        finished = threading.Event()
+
+        async def call() -> T:
+            try:
+                return await function()
+            finally:
+                finished.set()
+
+        future = self.portal().start_task_soon(call)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+            finished.wait()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            running, self._running = self._running, None
+        if running:
+            thread, portal = running
+            portal.call(portal.stop, True)
+            thread.join()
+
+    def _in_child(self) -> None:
+        _INHERITED.append(self._running)
+        self._lock, self._running = threading.Lock(), None
+
+
+async def _serve(ready: Future[BlockingPortal]) -> None:
+    async with BlockingPortal() as portal:
+        ready.set_result(portal)
+        await portal.sleep_until_stopped()
+
+
+_FORKS = ForkHooks(child=_Loop._in_child)
+
+
+def _blocking(
+    method: Callable[Concatenate[Ledger, P], Awaitable[T]],
+) -> Callable[Concatenate["SyncLedger", P], T]:
+    def call(self: "SyncLedger", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._loop.call(lambda: method(self._ledger, *args, **kwargs))
+
+    return functools.update_wrapper(call, method)
+
+
+def _entered(
+    method: Callable[Concatenate[Ledger, P], AbstractAsyncContextManager[T]],
+) -> Callable[Concatenate["SyncLedger", P], AbstractContextManager[T]]:
+    def enter(self: "SyncLedger", /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        manager = method(self._ledger, *args, **kwargs)
+        return self._loop.portal().wrap_async_context_manager(manager)
+
+    return functools.update_wrapper(enter, method)
+
+
+class SyncLedger:
+    """What `botledger.open_sync` gives: the methods of `Ledger`, blocking.
+
+    Share one between threads. It may be opened before a fork, as under gunicorn's `--preload`.
+    """
+
+    def __init__(self, home: Home = None, **parts: Unpack[Parts]) -> None:
+        self._loop = _Loop()
+        try:
+            self._ledger = self._loop.call(lambda: bootstrap.start(home, **parts))
+        except BaseException:
+            self._loop.close()
+            raise
+        self._open = True
+        atexit.register(self.close)
+
+    preview = _blocking(Ledger.preview)
+    confirm = _blocking(Ledger.confirm)
+    run = _blocking(Ledger.run)
+    submit = _blocking(Ledger.submit)
+    attempt = _entered(Ledger.attempt)
+    wait = _blocking(Ledger.wait)
+    cancel = _blocking(Ledger.cancel)
+    retry = _blocking(Ledger.retry)
+    reconcile = _blocking(Ledger.reconcile)
+    reconcile_route = _blocking(Ledger.reconcile_route)
+    set_limits = _blocking(Ledger.set_limits)
+    show = _blocking(Ledger.show)
+    find = _blocking(Ledger.find)
+    tasks = _blocking(Ledger.tasks)
+    timeline = _blocking(Ledger.timeline)
+    spend = _blocking(Ledger.spend)
+    routes = _blocking(Ledger.routes)
+
+    @contextmanager
+    def stream(
+        self,
+        task: str | Preview | None = None,
+        *,
+        key: str | None = None,
+        **options: Unpack[Options],
+    ) -> Iterator["SyncStream"]:
+        with _entered(Ledger.stream)(self, task, key=key, **options) as stream:
+            yield SyncStream(self._loop, stream)
+
+    @contextmanager
+    def worker(self, *, concurrency: int = 8, grace: float = 30.0) -> Iterator["SyncWorker"]:
+        with _entered(Ledger.worker)(self, concurrency=concurrency, grace=grace) as worker:
+            yield SyncWorker(self._loop, worker)
+
+    def events(self, after: int = 0) -> Iterator[Event]:
+        return _iterate(self._loop, self._ledger.events(after))
+
+    def close(self) -> None:
+        """Leaving the `with` block does this, and so does the end of the program."""
+        if self._open:
+            self._open = False
+            atexit.unregister(self.close)
+            self._loop.call(self._ledger.aclose)
+            self._loop.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class SyncStream:
+    def __init__(self, loop: _Loop, stream: Stream) -> None:
+        self._loop = loop
+        self._stream = stream
+
+    def __iter__(self) -> Iterator[str]:
+        return _iterate(self._loop, self._stream)
+
+    @property
+    def result(self) -> Result:
+        return self._stream.result
+
+
+class SyncWorker:
+    def __init__(self, loop: _Loop, worker: Worker) -> None:
+        self._loop = loop
+        self._worker = worker
+
+    def idle(self) -> None:
+        self._loop.call(self._worker.idle)
+
+
+def _iterate(loop: _Loop, items: AsyncIterator[T]) -> Iterator[T]:
+    while (item := loop.call(lambda: anext(items, None))) is not None:
+        yield item

@@ -1,0 +1,113 @@
+"""The composition root. The library, the command line and the tests all start here."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+from urllib.parse import unquote, urlsplit
+
+from botledger.adapters import plugins
+from botledger.adapters import settings as settings_file
+from botledger.application import limits, recovery
+from botledger.application.ids import new_id
+from botledger.application.ledger import Ledger
+from botledger.application.log.journal import Journal
+from botledger.application.log.session import Session
+from botledger.application.ports.clock import Clock, SystemClock
+from botledger.application.ports.provider import Provider, ProviderFactory
+from botledger.application.ports.store import Store
+from botledger.application.routes import Routes
+from botledger.application.settings import RouteSettings, Settings
+from botledger.domain import book
+from botledger.domain.book import BOOK, BOOK_ID
+from botledger.domain.errors import BadInput
+
+STORE_FILE = "ledger.db"
+
+Home = str | os.PathLike[str] | None
+
+
+class Parts(TypedDict, total=False):
+    """What a host application can pass in place of the settings file and the entry points."""
+
+    settings: Settings | Mapping[str, Any] | None
+    providers: Mapping[str, Provider | ProviderFactory] | None
+    """By the name that routes give as their `provider`."""
+    store: Store | None
+    clock: Clock | None
+
+
+@asynccontextmanager
+async def open(home: Home = None, **parts: Unpack[Parts]) -> AsyncIterator[Ledger]:
+    """Open the ledger in `home`: by default BOTLEDGER_HOME, else the platform's data folder."""
+    ledger = await start(home, **parts)
+    try:
+        yield ledger
+    finally:
+        await ledger.aclose()
+
+
+async def start(
+    home: Home = None,
+    *,
+    settings: Settings | Mapping[str, Any] | None = None,
+    providers: Mapping[str, Provider | ProviderFactory] | None = None,
+    store: Store | None = None,
+    clock: Clock | None = None,
+) -> Ledger:
+    folder = settings_file.find_home(home)
+    chosen = _settings(folder, settings)
+    connected = {name: _connect(name, r, providers or {}) for name, r in chosen.routes.items()}
+    journal = Journal(store or open_store(folder, chosen, clock))
+    routes = Routes(chosen.routes, connected, _secrets(chosen))
+    ledger = Ledger(journal, routes, clock or SystemClock(), chosen.budget.wait_s)
+
+    def begin(session: Session) -> None:
+        session.execute(BOOK, BOOK_ID, book.begin, new_id())
+        limits.apply(session, chosen.budget, "settings", None)
+        recovery.recover(session)
+
+    try:
+        await journal.write_if_needed(begin)
+    except BaseException:
+        await ledger.aclose()
+        raise
+    return ledger
+
+
+def open_store(home: Path, settings: Settings, clock: Clock | None = None) -> Store:
+    location = settings.store or f"sqlite:{home / STORE_FILE}"
+    store: Store = plugins.load("store", location.partition(":")[0])(location, clock)
+    return store
+
+
+def _settings(home: Path, given: Settings | Mapping[str, Any] | None) -> Settings:
+    if given is None:
+        return settings_file.load(home)
+    if isinstance(given, Settings):
+        return settings_file.check(given)
+    return settings_file.from_mapping(given)
+
+
+def _connect(
+    name: str, route: RouteSettings, own: Mapping[str, Provider | ProviderFactory]
+) -> Provider:
+    try:
+        found = own.get(route.provider) or plugins.load(
+            "provider", route.provider, also_known=tuple(own)
+        )
+        is_factory = isinstance(found, type) or not hasattr(found, "complete")
+        provider = found(route) if is_factory and callable(found) else found
+    except BadInput as error:
+        raise BadInput(f"routes.{name}: {error}") from error.__cause__
+    if not all(hasattr(provider, m) for m in ("complete", "describe", "prepare", "aclose")):
+        raise BadInput(f"routes.{name}: {route.provider} must subclass botledger.Provider.")
+    return provider  # type: ignore[return-value]
+
+
+def _secrets(settings: Settings) -> tuple[str, ...]:
+    """Those that the settings point to. Providers add the ones that only they know of."""
+    keys = (os.environ.get(route.api_key_env or "") for route in settings.routes.values())
+    password = unquote(urlsplit(settings.store or "").password or "")
+    return tuple(secret for secret in (*keys, password) if secret)

@@ -1,0 +1,1 @@
+"""The stores: SQLite, PostgreSQL and memory, all on eventsourcing's recorders."""

@@ -1,0 +1,222 @@
+"""The SQLite store: one file, shared by the processes of one machine. Also the memory store."""
+
+import random
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from eventsourcing.persistence import StoredEvent
+from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
+
+from botledger.adapters.eventlog.owners import Owners
+from botledger.adapters.eventlog.tables import EVENTS_TABLE, Tables, create_statements
+from botledger.application.forks import ForkHooks
+from botledger.application.ports.clock import Clock, SystemClock
+from botledger.domain.errors import StoreError
+
+LOCK_TIMEOUT_S = 30.0
+_READERS = 4
+
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "Another process keeps it locked. End or resume that process.",
+    sqlite3.SQLITE_FULL: "Free some disk space.",
+    sqlite3.SQLITE_IOERR: "Check the disk, and that it has free space.",
+    sqlite3.SQLITE_CORRUPT: "Restore it from an export.",
+    sqlite3.SQLITE_NOTADB: "Move that file away, or restore it from an export.",
+}
+_CHECK_ACCESS = "Make its folder writable, or choose another with --home."
+
+
+def connect(location: str, clock: Clock | None) -> "SqliteStore":
+    """`location` is "memory", or "sqlite:" and a path."""
+    path = None if location == "memory" else Path(location.partition(":")[2]).absolute()
+    return SqliteStore(path, clock or SystemClock())
+
+
+class SqliteStore:
+    def __init__(self, path: Path | None, clock: Clock) -> None:
+        self._path = path
+        owners = self._owners = Owners(path and path.with_name(f"{path.name}-owners"))
+        self._writer = _Connection(path, clock, owners)
+        # Readers have connections of their own, so that a long read never delays a commit.
+        self._readers = [_Connection(path, clock, owners) for _ in range(_READERS if path else 0)]
+        self._connections = [self._writer, *self._readers]
+        _FORKS.add(self)
+
+    def read(self) -> AbstractContextManager["_Connection"]:
+        idle = (reader for reader in self._readers if not reader.lock.locked())
+        return self._transaction(next(idle, self._connections[-1]), "BEGIN")
+
+    def write(self) -> AbstractContextManager["_Connection"]:
+        return self._transaction(self._writer, "BEGIN IMMEDIATE")
+
+    def scrub(self) -> None:
+        # secure_delete zeroes what is deleted, but not the copies that page splits left behind.
+        with self._using(self._writer) as connection:
+            connection.insist("VACUUM")
+            connection.truncate_wal()
+
+    def close(self) -> None:
+        for connection in self._connections:
+            with connection.lock:
+                connection.close()
+        self._owners.release()
+
+    @contextmanager
+    def _transaction(self, connection: "_Connection", begin: str) -> Iterator["_Connection"]:
+        with self._using(connection), connection.transaction(begin):
+            connection.check_format()
+            yield connection
+
+    @contextmanager
+    def _using(self, connection: "_Connection") -> Iterator["_Connection"]:
+        with connection.lock:
+            try:
+                yield connection.opened()
+            except (sqlite3.Error, OSError) as error:
+                remedy = _REMEDIES.get(_code(error), _CHECK_ACCESS)
+                cause = getattr(error, "strerror", None) or error
+                where = self._path or "in memory"
+                raise StoreError(f"Cannot use the store {where}: {cause}. {remedy}") from error
+
+    # SQLite's record of its locks is per process, and a child that inherits an open connection
+    # believes that it holds locks which it does not. So no connection is open across a fork.
+
+    def _before_fork(self) -> None:
+        for connection in self._connections:
+            connection.lock.acquire()
+            if self._path:
+                connection.close()
+
+    def _after_fork(self) -> None:
+        for connection in self._connections:
+            connection.lock.release()
+
+    def _in_child(self) -> None:
+        self._owners.disown()
+        self._after_fork()
+
+
+class _Connection(Tables):
+    """One connection, opened on demand. It is the `Transaction` while its lock is held."""
+
+    POSITION = "rowid"
+
+    def __init__(self, path: Path | None, clock: Clock, owners: Owners) -> None:
+        self.lock = threading.Lock()
+        self._path = path
+        self._clock = clock
+        self._owners = owners
+        self._open = False
+
+    def opened(self) -> "_Connection":
+        if not self._open:
+            if self._path and not self._path.exists():
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._path.touch(mode=0o600)  # It will hold prompts. Its WAL takes the same mode.
+            self._db = sqlite3.connect(
+                self._path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
+            )
+            try:
+                self._prepare()
+            except BaseException:
+                self._db.close()
+                raise
+            self._open = True
+        return self
+
+    def _prepare(self) -> None:
+        self._cursor = self._db.cursor()
+        self._recorder = SQLiteApplicationRecorder(_Joined(self._cursor), EVENTS_TABLE)
+        for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
+            self.insist(f"PRAGMA {setting}")
+        self.insist("PRAGMA secure_delete = ON")
+        is_made = "SELECT 1 FROM sqlite_master WHERE name = 'botledger_format'"
+        if not self.query(is_made):
+            with self.transaction("BEGIN IMMEDIATE"):
+                if not self.query(is_made):
+                    self._recorder.create_table()
+                    for statement in create_statements("TEXT", "BLOB", "WITHOUT ROWID"):
+                        self._cursor.execute(statement)
+
+    def close(self) -> None:
+        if self._open:
+            self._open = False
+            self._db.close()
+
+    @contextmanager
+    def transaction(self, begin: str) -> Iterator[None]:
+        self.insist(begin)
+        try:
+            yield
+            self._db.commit()
+        except BaseException:
+            self._db.rollback()
+            raise
+
+    def insist(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """Wait for the lock by short, even steps. SQLite's own grow long, and starve the waiter."""
+        deadline = None
+        while True:
+            try:
+                return self._cursor.execute(sql, parameters).fetchall()
+            except sqlite3.OperationalError as error:
+                deadline = deadline or time.monotonic() + LOCK_TIMEOUT_S
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            time.sleep(random.uniform(0.0005, 0.002))
+
+    query = insist
+
+    def truncate_wal(self) -> None:
+        deadline = time.monotonic() + LOCK_TIMEOUT_S
+        while self.insist("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    "A long read keeps erased text in the store's WAL file. Let it end, then "
+                    "forget again."
+                )
+            time.sleep(0.01)
+
+    def change(self, sql: str, each: Sequence[Sequence[object]]) -> None:
+        if each:
+            self._cursor.executemany(sql, each)
+
+    def insert_events(self, first_position: int, events: Sequence[StoredEvent]) -> None:
+        self._recorder.insert_events(events)
+
+    def now(self) -> datetime:
+        return self._clock.now()
+
+    def owner(self) -> str:
+        return self._owners.mine()
+
+    def is_alive(self, owner: str) -> bool:
+        return self._owners.is_alive(owner)
+
+
+class _Joined(SQLiteDatastore):
+    """Makes a recorder work inside our transaction, which also holds the texts and the rows."""
+
+    def __init__(self, cursor: sqlite3.Cursor) -> None:
+        self._cursor = cursor
+
+    def transaction(self, *, commit: bool) -> Any:
+        return nullcontext(self._cursor)
+
+    def close(self) -> None:
+        pass
+
+
+def _code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+_FORKS = ForkHooks(
+    before=SqliteStore._before_fork, parent=SqliteStore._after_fork, child=SqliteStore._in_child
+)

@@ -1,0 +1,27 @@
+"""Finding adapters by entry point. The built-in ones are found the same way."""
+
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
+from typing import Any
+
+from botledger.domain.errors import BadInput, suggest
+
+
+def load(kind: str, name: str, *, also_known: tuple[str, ...] = ()) -> Any:
+    """What the entry point `name` of the group "botledger.<kind>s" names."""
+    group = _installed(kind)
+    if name not in group.names:
+        raise BadInput(f"Unknown {kind} {name!r:.60}. {suggest(name, (*group.names, *also_known))}")
+    try:
+        return group[name].load()
+    except BadInput:
+        raise
+    except Exception as error:
+        raise BadInput(
+            f"The {kind} {name} cannot be loaded: {type(error).__name__}: {error}. Reinstall it."
+        ) from error
+
+
+@cache
+def _installed(kind: str) -> EntryPoints:
+    return entry_points(group=f"botledger.{kind}s")

@@ -1,0 +1,1 @@
+"""Fakes and contract suites. Their public face is `botledger.testing`."""

@@ -1,0 +1,246 @@
+"""The facade. It reads arguments and hands them to a service; the rules are all elsewhere."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from datetime import date, datetime
+from typing import Literal, Unpack
+
+import anyio
+
+from botledger.application import history, intake, limits, reconciling, spending
+from botledger.application.attempts import Attempts
+from botledger.application.history import Event, Filter, Page, Subscription
+from botledger.application.hosted import HostAttempt, Hosted
+from botledger.application.intake import Options, TermOptions
+from botledger.application.log.journal import Journal
+from botledger.application.ports.clock import Clock
+from botledger.application.previews import Preview, Previews
+from botledger.application.results import Result
+from botledger.application.routes import Routes
+from botledger.application.running.run import OnProgress
+from botledger.application.running.runner import Runner
+from botledger.application.spending import Spend
+from botledger.application.streaming import Stream, streaming
+from botledger.application.tasks import Tasks, Work
+from botledger.application.worker import Worker
+from botledger.domain.budget import GLOBAL
+from botledger.domain.errors import BadInput
+from botledger.domain.money import Amount, usd
+from botledger.domain.route import Route
+from botledger.domain.ruling import Ruling
+
+Verdict = Literal["succeeded", "failed", "cancelled"]
+
+
+class Ledger:
+    """What `botledger.open` gives. Use it from any thread and event loop, and across `fork`."""
+
+    def __init__(self, journal: Journal, routes: Routes, clock: Clock, wait_s: float) -> None:
+        attempts = Attempts(journal, wait_s)
+        self._journal = journal
+        self._routes = routes
+        self._clock = clock
+        self._previews = Previews(journal, routes)
+        self._runner = Runner(journal, attempts, routes, clock)
+        self._tasks = Tasks(journal, routes, self._previews, self._runner)
+        self._hosted = Hosted(journal, attempts, routes)
+
+    # Doing work
+
+    async def preview(self, task: str | None = None, **options: Unpack[Options]) -> Preview:
+        """What would be done, and what it could cost. Nothing is called, and nothing is stored."""
+        return await self._previews.show(*intake.read(task, options, self._clock.now()))
+
+    async def confirm(
+        self, preview: Preview, *, key: str | None = None, on_progress: OnProgress | None = None
+    ) -> Result:
+        """Run exactly what the preview showed. Confirming it again gives the same task."""
+        if not isinstance(preview, Preview):
+            raise BadInput("confirm takes what preview returned, or Preview.from_json of it.")
+        return await self._tasks.run(preview, key, on_progress)
+
+    async def run(
+        self,
+        task: str | None = None,
+        *,
+        key: str | None = None,
+        on_progress: OnProgress | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Preview and confirm in one step. A refusal is raised; any other ending is returned."""
+        return await self._tasks.run(self._work(task, options), key, on_progress)
+
+    def stream(
+        self,
+        task: str | Preview | None = None,
+        *,
+        key: str | None = None,
+        **options: Unpack[Options],
+    ) -> AbstractAsyncContextManager[Stream]:
+        """`run`, with the answer piece by piece. Leaving the block early cancels the task."""
+        work = self._work(task, options)
+        request = work.request if isinstance(work, Preview) else work[0]
+        return streaming(lambda tell: self._tasks.run(work, key, tell), live=request.has_one_answer)
+
+    async def submit(
+        self,
+        task: str | Preview | None = None,
+        *,
+        key: str | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Queue the task durably, and return at once. A worker in any process runs it."""
+        return await self._tasks.submit(self._work(task, options), key)
+
+    def worker(
+        self, *, concurrency: int = 8, grace: float = 30.0
+    ) -> AbstractAsyncContextManager[Worker]:
+        """Run submitted tasks during the block. After it, calls in flight get `grace` seconds."""
+        return Worker.running(self._journal, self._runner, concurrency, grace)
+
+    def attempt(
+        self,
+        *,
+        max_usd: Amount,
+        route: str | None = None,
+        key: str | None = None,
+        **options: Unpack[TermOptions],
+    ) -> AbstractAsyncContextManager[HostAttempt]:
+        """Hold `max_usd` around a call that you make yourself, then `record` what it cost."""
+        terms = intake.terms(options, self._clock.now())
+        return self._hosted.attempt(usd(max_usd, "max_usd"), route, key, terms)
+
+    # Steering it
+
+    async def wait(self, id: str, *, timeout: float | None = None) -> Result:
+        """The task once it has ended, or as it is after `timeout` seconds."""
+        return await self._tasks.wait(id, timeout)
+
+    async def cancel(self, id: str, *, actor: str | None = None) -> Result:
+        """Ask for a stop. The task is `cancelling` until its owner confirms that it has stopped."""
+        return await self._tasks.cancel(id, intake.actor(actor))
+
+    async def retry(
+        self,
+        id: str,
+        *,
+        background: bool = False,
+        actor: str | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Result:
+        """Run a task that did not succeed again, with new Attempts. Finished packages are kept."""
+        who = intake.actor(actor)
+        return await self._tasks.retry(id, who, background=background, on_progress=on_progress)
+
+    async def reconcile(
+        self,
+        id: str,
+        outcome: Verdict,
+        *,
+        note: str,
+        cost_usd: Amount | None = None,
+        actor: str | None = None,
+    ) -> Result:
+        """Say what became of the task's unknown calls. Their holds stay until a cost is given."""
+        ruling = await self._ruling(outcome, note, cost_usd, actor)
+        return await self._journal.write(lambda s: reconciling.reconcile_task(s, id, ruling))
+
+    async def reconcile_route(
+        self,
+        route: str,
+        outcome: Verdict,
+        *,
+        since: datetime,
+        until: datetime,
+        note: str,
+        cost_usd: Amount | None = None,
+        actor: str | None = None,
+    ) -> tuple[Result, ...]:
+        """`reconcile` for all of a route's unknown calls in a span. The cost is their total."""
+        ruling, span = await self._ruling(outcome, note, cost_usd, actor), intake.span(since, until)
+        return await self._journal.write(
+            lambda session: reconciling.reconcile_route(session, route, *span, ruling)
+        )
+
+    async def set_limits(
+        self,
+        scope: str = GLOBAL,
+        *,
+        daily_usd: Amount | None = None,
+        monthly_usd: Amount | None = None,
+        task_usd: Amount | None = None,
+        timezone: str | None = None,
+        actor: str | None = None,
+    ) -> Spend:
+        """Change limits for every process. None leaves one as it is, and "none" lifts it."""
+        amounts = {"daily_usd": daily_usd, "monthly_usd": monthly_usd, "task_usd": task_usd}
+        wanted, who = intake.budget(scope, amounts, timezone), intake.actor(actor)
+        await self._journal.write(lambda session: limits.apply(session, wanted, "command", who))
+        self._previews.forget_limits()
+        return await self.spend(scope)
+
+    # Reading
+
+    async def show(self, id: str) -> Result:
+        return await self._tasks.show(id)
+
+    async def find(self, key: str, *, tenant: str | None = None) -> Result:
+        """The task that has this key. Nothing is submitted."""
+        return await self._tasks.find(key, tenant)
+
+    async def tasks(
+        self,
+        *,
+        status: str | None = None,
+        search: str | None = None,
+        tenant: str | None = None,
+        actor: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        limit: int = 20,
+        before: str | None = None,
+    ) -> Page:
+        """Newest first. `status` is a state, or in-progress, needs-attention or ended."""
+        wanted = Filter(status=status, search=search, tenant=tenant, actor=actor, labels=labels)
+        return await self._journal.read(lambda s: history.page(s, wanted, limit, before))
+
+    async def timeline(self, id: str) -> tuple[Event, ...]:
+        return await self._journal.read(lambda session: history.timeline(session, id))
+
+    def events(self, after: int = 0) -> Subscription:
+        """For `async for`: every event after a position, and each new one as it is committed."""
+        return Subscription(self._journal, after)
+
+    async def spend(
+        self,
+        scope: str = GLOBAL,
+        *,
+        by: str | None = None,
+        since: date | None = None,
+        until: date | None = None,
+    ) -> Spend:
+        """`by` adds groups: day, month, route, model, scope, tenant, project, label, label:NAME."""
+        return await self._journal.read(lambda s: spending.report(s, scope, by, since, until))
+
+    async def routes(self) -> tuple[Route, ...]:
+        return tuple((await self._routes.table()).routes.values())
+
+    async def aclose(self) -> None:
+        """Commit what is queued and let go of the store. Leaving the `async with` does this."""
+        with anyio.CancelScope(shield=True):
+            try:
+                await self._routes.aclose()
+            finally:
+                await anyio.to_thread.run_sync(self._journal.close)
+
+    def _work(self, task: str | Preview | None, options: Options) -> Work:
+        if not isinstance(task, Preview):
+            return intake.read(task, options, self._clock.now())
+        if options:
+            raise BadInput(f"A preview is run as it is. Give {', '.join(options)} to preview.")
+        return task
+
+    async def _ruling(
+        self, outcome: Verdict, note: str, cost_usd: Amount | None, actor: str | None
+    ) -> Ruling:
+        cost = None if cost_usd is None else usd(cost_usd, "cost_usd")
+        return (await self._routes.table()).clean(Ruling(outcome, note, cost, actor))

@@ -1,0 +1,138 @@
+"""Views: rows that answer a question without reading history.
+
+They change in the same transaction as the events that they come from, so admission can trust
+them, and `project` alone writes them, so they can always be rebuilt from the log.
+"""
+
+from datetime import datetime
+from typing import Any, Generic, Protocol, TypeVar
+
+from attrs import frozen
+
+from botledger.application.log.chain import to_micros
+from botledger.domain import outage
+from botledger.domain.admission import NOTHING, Tally
+from botledger.domain.aggregate import Aggregate
+from botledger.domain.attempt import Attempt
+from botledger.domain.outage import Outage
+from botledger.domain.reservation import Held, Reservation
+from botledger.domain.task import Task
+
+VERSION = 1
+"""Raise it when a view or an aggregate's state changes shape. The rows are then rebuilt."""
+
+SNAPSHOT_EVERY = 100
+
+V = TypeVar("V")
+
+
+@frozen(eq=False)
+class View(Generic[V]):
+    name: str
+    type: type[V]
+
+
+BUILT = View("built", int)
+"""Under "version": the VERSION that the rows were built with."""
+TALLIES = View("tally", Tally)
+"""By `tally_key`."""
+SPEND = View("spend", Tally)
+"""By `spend_key`: one row for all the calls that are alike in every way that a report groups."""
+TASKS = View("task", Task)
+"""Every submission, by id, and so by time."""
+COUNTS = View("count", int)
+"""Submissions, by state."""
+KEYS = View("key", str)
+"""The id of the submission, by the digest of its tenant and key."""
+UNFINISHED = View("unfinished", str)
+"""By "state/id", the submissions that are queued, waiting, running or unknown: their owner."""
+DUE = View("due", str)
+"""By `due_key`, the id of each submission that a worker should take."""
+IN_DOUBT = View("doubt", Attempt)
+"""By id, the Attempts that need reconciling."""
+OUTAGES = View("outage", Outage)
+"""By route."""
+
+_UNFINISHED_STATES = ("queued", "waiting", "running", "unknown")
+
+
+class Rows(Protocol):
+    def get(self, view: View[V], key: str) -> V | None: ...
+
+    def put(self, view: View[V], key: str, value: V | None) -> None:
+        """None deletes the row."""
+
+
+def snapshots(aggregate: Aggregate[V]) -> View[tuple[int, V]]:
+    """By id, the version and state of each long stream."""
+    return View(f"snapshot/{aggregate.kind}", tuple[int, aggregate.state])  # type: ignore[name-defined]
+
+
+def tally_key(window: str, scope: str) -> str:
+    return f"{window}/{scope}"
+
+
+def spend_key(held: Held) -> str:
+    # Names hold no control characters, so these separators are unambiguous.
+    scopes = "\x1f".join(scope for scope in held.scopes if not scope.startswith("task:"))
+    labels = "\x1f".join(f"{name}\x1d{value}" for name, value in sorted(held.labels.items()))
+    return "\x1e".join((held.day, held.route, held.model or "", scopes, labels))
+
+
+def parse_spend_key(key: str) -> tuple[str, str, str, list[str], dict[str, str]]:
+    """The day, route, model, scopes and labels."""
+    day, route, model, scopes, labels = key.split("\x1e")
+    pairs = (label.partition("\x1d") for label in labels.split("\x1f") if label)
+    return day, route, model, scopes.split("\x1f"), {name: value for name, _, value in pairs}
+
+
+def due_key(due: datetime, id: str = "") -> str:
+    return f"{to_micros(due):016x}/{id}"
+
+
+def project(
+    rows: Rows, aggregate: Aggregate[Any], id: str, version: int, old: Any, new: Any, at: datetime
+) -> None:
+    """Bring the rows up to date with one event, given the state before it and after it."""
+    match new:
+        case Task() if new.created.kind != "package":
+            _project_task(rows, id, old, new)
+        case Reservation():
+            _project_reservation(rows, old, new)
+        case Attempt():
+            _project_attempt(rows, id, old, new, at)
+    if version % SNAPSHOT_EVERY == 0:
+        rows.put(snapshots(aggregate), id, (version, new))
+
+
+def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
+    rows.put(TASKS, id, new)
+    if old is None and new.created.key:
+        rows.put(KEYS, new.created.key, id)
+    if old and old.state == new.state:
+        return
+    for task, present in ((old, False), (new, True)):
+        if task is None:
+            continue
+        rows.put(COUNTS, task.state, (rows.get(COUNTS, task.state) or 0) + (1 if present else -1))
+        if task.state in _UNFINISHED_STATES:
+            rows.put(UNFINISHED, f"{task.state}/{id}", (task.owner or "") if present else None)
+        if due := task.due:
+            rows.put(DUE, due_key(due, id), id if present else None)
+
+
+def _project_reservation(rows: Rows, old: Reservation | None, new: Reservation) -> None:
+    change = new.tally + -old.tally if old else new.tally
+    for window, scope in new.held.counters():
+        key = tally_key(window, scope)
+        rows.put(TALLIES, key, (rows.get(TALLIES, key) or NOTHING) + change)
+    key = spend_key(new.held)
+    rows.put(SPEND, key, (rows.get(SPEND, key) or NOTHING) + change)
+
+
+def _project_attempt(rows: Rows, id: str, old: Attempt | None, new: Attempt, at: datetime) -> None:
+    if new.in_doubt or (old and old.in_doubt):
+        rows.put(IN_DOUBT, id, new if new.in_doubt else None)
+    known = rows.get(OUTAGES, new.started.route)
+    if (observed := outage.observe(known, new, at)) != known:
+        rows.put(OUTAGES, new.started.route, observed)

@@ -1,0 +1,147 @@
+"""A task as its caller sees it."""
+
+from datetime import datetime
+from typing import Any
+
+from attrs import frozen
+
+from botledger.application import family
+from botledger.application.log.session import Session
+from botledger.domain import money
+from botledger.domain.aggregate import Outcome
+from botledger.domain.attempt import Attempt
+from botledger.domain.bill import NO_REPLY
+from botledger.domain.errors import TaskFailed
+from botledger.domain.money import Usd
+from botledger.domain.pricing import Rates, Usage
+from botledger.domain.task import Reason, Task
+
+_EXPLANATIONS: dict[Reason | None, str] = {
+    "length": "The output limit cut the answer short. Raise max_output_tokens.",
+    "refusal": "The model refused to answer.",
+    "check-failed": "The answer did not pass its check.",
+    "busy": "The provider was too busy, or out of reach.",
+    "rejected": "The provider rejected the request.",
+    "error": "No complete reply came.",
+    "timeout": "No complete reply came in time.",
+    "interrupted": "It was interrupted.",
+    "owner-lost": "The process that ran it died.",
+    "refused": "The ledger refused the next call.",
+    "deadline": "Its deadline passed.",
+    "stopped": "It was stopped on request.",
+    "blocked": "A package that it depends on did not succeed.",
+    "package": "One of its packages did not succeed.",
+    "reconciled": "A person recorded this outcome.",
+}
+
+
+@frozen(kw_only=True)
+class Receipt:
+    """One request, and what it cost."""
+
+    id: str
+    route: str
+    model: str | None
+    effort: str | None
+    state: Outcome | None
+    """None while it is in flight."""
+    usage: Usage | None
+    cost_usd: Usd | None
+    basis: str
+    """Where the cost comes from or, if it is None, why it is unknown."""
+    hold_usd: Usd | None
+    rates: Rates | None
+    raw_usage: dict[str, Any] | None
+    flags: tuple[str, ...]
+    started_at: datetime
+    ended_at: datetime | None
+
+
+@frozen(kw_only=True)
+class Result:
+    id: str
+    state: str
+    """queued, waiting, running, cancelling, succeeded, failed, cancelled or unknown."""
+    reason: Reason | None
+    error: str | None
+    """Why it did not succeed, or why it waits, as a sentence."""
+    answer: str | None
+    """Whatever text there is, even if it was cut short. `text` is the safe way to read it."""
+    receipts: tuple[Receipt, ...]
+    """One for every request, those of its packages included."""
+    packages: tuple["Result", ...]
+    tenant: str | None
+    labels: dict[str, str]
+    created_at: datetime
+    ended_at: datetime | None
+
+    def check(self) -> None:
+        """Raise TaskFailed unless the task succeeded."""
+        if self.state != "succeeded":
+            raise TaskFailed(f"Task {self.id}: {self.state}. {self.error or ''}".strip())
+
+    @property
+    def text(self) -> str:
+        """The answer. Raises TaskFailed unless the task succeeded."""
+        self.check()
+        if self.answer is None:
+            raise TaskFailed(f"Task {self.id} succeeded, but its text is not stored.")
+        return self.answer
+
+    @property
+    def cost_usd(self) -> Usd | None:
+        """None if the cost of any of its requests is unknown."""
+        return money.total_if_known(receipt.cost_usd for receipt in self.receipts)
+
+    @property
+    def held_usd(self) -> Usd:
+        """What still counts against the limits for requests of unknown cost."""
+        return money.total(r.hold_usd for r in self.receipts if r.cost_usd is None and r.hold_usd)
+
+
+def load(session: Session, id: str) -> Result:
+    task = family.named(session, id)
+    packages = tuple(load(session, part) for part in family.packages(session, id))
+    own = tuple(_receipt(*attempt) for attempt in family.attempts(session, id).items())
+    ended = task.ended
+    return Result(
+        id=id,
+        state=task.status,
+        reason=ended.reason if ended else None,
+        error=_error(session, id, task),
+        answer=session.text(id, ended.answer, str) if ended else None,
+        receipts=tuple(receipt for part in packages for receipt in part.receipts) + own,
+        packages=packages,
+        tenant=task.terms.tenant,
+        labels=dict(task.terms.labels),
+        created_at=task.created_at,
+        ended_at=task.since if ended else None,
+    )
+
+
+def _error(session: Session, id: str, task: Task) -> str | None:
+    if task.deferred:
+        return session.text(id, task.deferred.why, str)
+    if task.ended is None or task.state == "succeeded":
+        return None
+    return session.text(id, task.ended.error, str) or _EXPLANATIONS.get(task.ended.reason)
+
+
+def _receipt(id: str, attempt: Attempt) -> Receipt:
+    started, bill = attempt.started, attempt.ended.bill if attempt.ended else NO_REPLY
+    return Receipt(
+        id=id,
+        route=started.route,
+        model=bill.model or started.model,
+        effort=started.effort,
+        state=attempt.outcome,
+        usage=bill.usage,
+        cost_usd=bill.cost_usd,
+        basis=bill.basis,
+        hold_usd=started.hold_usd,
+        rates=bill.rates,
+        raw_usage=bill.raw_usage,
+        flags=attempt.flags,
+        started_at=attempt.started_at,
+        ended_at=attempt.ended_at,
+    )

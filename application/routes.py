@@ -1,0 +1,110 @@
+"""The configured routes, each with the provider that serves it."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import TypeVar
+
+import anyio
+from attrs import evolve, frozen
+
+from botledger.application.log import codec
+from botledger.application.ports.provider import ModelFacts, Provider
+from botledger.application.secrets import Secrets
+from botledger.application.settings import RouteSettings
+from botledger.domain.errors import BadInput, NoRoute
+from botledger.domain.route import Route
+
+T = TypeVar("T")
+
+
+@frozen
+class RouteTable:
+    routes: dict[str, Route]
+    providers: Mapping[str, Provider]
+    fingerprints: dict[str, str]
+    """By route, a digest of all that a confirmation relies on: where it goes and what it costs."""
+    secrets: Secrets
+
+    def usable(self, name: str) -> Route:
+        route = self.routes.get(name)
+        if route is None:
+            raise NoRoute(f"Route {name} is no longer in the settings. Put it back, or run anew.")
+        if route.unavailable:
+            raise NoRoute(f"Route {name} is unavailable: {route.unavailable}")
+        return route
+
+    def clean(self, value: T) -> T:
+        """A caller's input with any configured key masked. It is refused if it cannot be stored."""
+        try:
+            return self.secrets.mask(value)
+        except UnicodeError:
+            raise BadInput("The text is not valid Unicode. Decode it by its encoding.") from None
+        except (TypeError, ValueError, RecursionError) as error:
+            raise BadInput(f"An option has the wrong type: {error}.") from None
+
+
+class Routes:
+    """Asks the providers about their models only when a route is first needed: it can be slow."""
+
+    def __init__(
+        self,
+        settings: Mapping[str, RouteSettings],
+        providers: Mapping[str, Provider],
+        secrets: tuple[str, ...],
+    ) -> None:
+        self._settings = settings
+        self._providers = providers
+        self._secrets = secrets
+        self._table: RouteTable | None = None
+
+    async def table(self) -> RouteTable:
+        if self._table is None:
+            self._table = await anyio.to_thread.run_sync(self._describe)
+        return self._table
+
+    async def aclose(self) -> None:
+        for provider in self._providers.values():
+            await provider.aclose()
+
+    def _describe(self) -> RouteTable:
+        facts = {name: self._ask(provider) for name, provider in self._providers.items()}
+        routes = {name: _overlay(name, self._settings[name], facts[name]) for name in facts}
+        fingerprints = {
+            name: _fingerprint(route, self._settings[name]) for name, route in routes.items()
+        }
+        secrets = [*self._secrets, *(value for known in facts.values() for value in known.secrets)]
+        return RouteTable(routes, self._providers, fingerprints, Secrets(secrets))
+
+    def _ask(self, provider: Provider) -> ModelFacts:
+        try:
+            facts = provider.describe()
+            facts = evolve(facts, price=facts.price and facts.price.checked())
+            checked: ModelFacts = codec.decoder(ModelFacts)(codec.encode(facts))
+        except Exception as error:
+            cause = Secrets(self._secrets).describe(error, named=True)
+            return ModelFacts(unavailable=f"Its provider could not describe it. {cause}")
+        return checked
+
+
+def _overlay(name: str, settings: RouteSettings, facts: ModelFacts) -> Route:
+    return Route(
+        name=name,
+        provider=settings.provider,
+        model=settings.model or facts.model or name,
+        price=settings.price or facts.price,
+        price_source="settings" if settings.price else "provider",
+        ceiling_usd=settings.ceiling_usd,
+        context_tokens=settings.context_tokens or facts.context_tokens,
+        max_output_tokens=settings.max_output_tokens or facts.max_output_tokens,
+        efforts=facts.efforts if settings.efforts is None else settings.efforts,
+        quality=facts.quality if settings.quality is None else settings.quality,
+        specialties=settings.specialties,
+        latency=settings.latency,
+        risk=settings.risk,
+        unavailable=facts.unavailable,
+    )
+
+
+def _fingerprint(route: Route, settings: RouteSettings) -> str:
+    relied_on = route.provider, route.model, settings.base_url, route.price, route.ceiling_usd
+    return sha256(codec.encode(relied_on)).hexdigest()[:16]

@@ -1,0 +1,162 @@
+"""Starting tasks, waiting for them, stopping them and trying them again."""
+
+from functools import partial
+
+import anyio
+
+from botledger.application import family, previews, recovery, results, submissions
+from botledger.application.ids import new_id
+from botledger.application.log import views
+from botledger.application.log.bell import Bell
+from botledger.application.log.journal import Journal
+from botledger.application.log.session import Session
+from botledger.application.previews import Preview, Previews
+from botledger.application.results import Result
+from botledger.application.routes import Routes
+from botledger.application.running.run import OnProgress, Run, Tenure
+from botledger.application.running.runner import Runner, restore
+from botledger.application.submissions import Duplicate
+from botledger.domain import book, task
+from botledger.domain.book import BOOK, BOOK_ID
+from botledger.domain.errors import BadInput, NotFound, Refused, WrongState
+from botledger.domain.request import Request, Terms
+from botledger.domain.task import TASK
+
+Work = Preview | tuple[Request, Terms]
+"""A preview to run as it is, or a request to plan first."""
+
+_LOOK_FOR_THE_DEAD_S = 0.5
+
+
+class Tasks:
+    def __init__(
+        self, journal: Journal, routes: Routes, previews: Previews, runner: Runner
+    ) -> None:
+        self._journal = journal
+        self._routes = routes
+        self._previews = previews
+        self._runner = runner
+
+    async def run(self, what: Work, key: str | None, on_progress: OnProgress | None) -> Result:
+        try:
+            (preview, digest), id = await self._confirmable(what, key), new_id()
+
+            def opening(session: Session) -> None:
+                submissions.create(session, id, preview, digest, session.owner)
+                if preview.request.mode == "team":
+                    previews.check_room(session, preview)
+
+            run = Run(
+                tenure=Tenure(id),
+                request=preview.request,
+                terms=preview.terms,
+                packages=preview.packages,
+                briefs=preview.proposal.briefs,
+                opening=opening,
+                on_progress=on_progress,
+            )
+            return await self._runner.finish(run)
+        except Refused as refusal:
+            original = await self._original(refusal, what, key)
+        return await self.wait(original)
+
+    async def submit(self, what: Work, key: str | None) -> Result:
+        def queue(session: Session) -> Result:
+            submissions.create(session, id, preview, digest, None)
+            book.check_active(session.load(BOOK, BOOK_ID))
+            return results.load(session, id)
+
+        if not _parts(what)[1].store_text:
+            raise BadInput("A worker reads the task from the store, so submit needs store_text.")
+        try:
+            (preview, digest), id = await self._confirmable(what, key), new_id()
+            return await self._journal.write(queue)
+        except Refused as refusal:
+            return await self.show(await self._original(refusal, what, key))
+
+    async def show(self, id: str) -> Result:
+        return await self._journal.read(lambda session: results.load(session, id))
+
+    async def find(self, key: str, tenant: str | None) -> Result:
+        def look(session: Session) -> Result:
+            if id := session.get(views.KEYS, submissions.key_digest(tenant, key) or ""):
+                return results.load(session, id)
+            whose = f"of tenant {tenant}" if tenant else "without a tenant"
+            raise NotFound(f"No task {whose} has that key. It may not have been admitted yet.")
+
+        return await self._journal.read(look)
+
+    async def wait(self, id: str, timeout: float | None = None) -> Result:
+        """The task once it has ended, or as it is after `timeout` seconds."""
+        bell = Bell()
+        with anyio.move_on_after(timeout), self._journal.watching(TASK.stream(id), bell.ring):
+            while (result := await self.show(id)).ended_at is None:
+                await self._journal.write_if_needed(recovery.recover)
+                await bell.wait(_LOOK_FOR_THE_DEAD_S)
+            return result
+        return await self.show(id)
+
+    async def cancel(self, id: str, actor: str | None) -> Result:
+        def request_stop(session: Session) -> Result:
+            _submission(session, id)
+            recovery.recover(session)
+            for each in (*family.packages(session, id), id):
+                session.execute(TASK, each, task.request_stop, actor)
+            return results.load(session, id)
+
+        return await self._journal.write(request_stop)
+
+    async def retry(
+        self, id: str, actor: str | None, *, background: bool, on_progress: OnProgress | None
+    ) -> Result:
+        def reopen(owner: str | None, session: Session) -> Run:
+            _submission(session, id)
+            recovery.recover(session)
+            session.execute(TASK, id, task.retry, owner, actor)
+            for part, package in family.packages(session, id).items():
+                if package.ended and package.state != "succeeded":
+                    session.execute(TASK, part, task.retry, None, actor)
+            return restore(session, Tenure(id))[0]
+
+        if background:
+            await self._journal.write(partial(reopen, None))
+            return await self.show(id)
+        run = await self._journal.read(partial(reopen, None))  # Only a trial, to get the text.
+        run.opening = lambda session: reopen(session.owner, session)
+        run.on_progress = on_progress
+        return await self._runner.finish(run)
+
+    async def _confirmable(self, what: Work, key: str | None) -> tuple[Preview, str | None]:
+        digest = _digest(what, key)
+        if isinstance(what, Preview):
+            await self._previews.check(what)
+            return what, digest
+        return await self._previews.make(*what), digest
+
+    async def _original(self, refusal: Refused, what: Work, key: str | None) -> str:
+        """A key's task is returned even if it could not be planned now. Else raise the refusal."""
+        if isinstance(refusal, Duplicate):
+            return refusal.id
+        if digest := _digest(what, key):
+            request = (await self._routes.table()).clean(_parts(what)[0])
+            try:
+                await self._journal.read(lambda s: submissions.check_key(s, digest, request))
+            except Duplicate as duplicate:
+                return duplicate.id
+        raise refusal
+
+
+def _parts(what: Work) -> tuple[Request, Terms]:
+    return (what.request, what.terms) if isinstance(what, Preview) else what
+
+
+def _digest(what: Work, key: str | None) -> str | None:
+    """A preview is its own key, so confirming it twice makes one task."""
+    if key is None and isinstance(what, Preview):
+        key = what.id
+    return submissions.key_digest(_parts(what)[1].tenant, key)
+
+
+def _submission(session: Session, id: str) -> None:
+    if family.named(session, id).created.kind == "package":
+        raise WrongState(f"{id} is one package of a team. Name its task, {task.root_of(id)}.")

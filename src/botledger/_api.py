@@ -1,0 +1,80 @@
+"""The public names. Import them from `botledger`; all else may change."""
+
+from botledger.adapters.blocking import SyncLedger
+from botledger.adapters.bootstrap import open
+from botledger.application.ledger import Ledger
+from botledger.application.ports.clock import Clock
+from botledger.application.ports.provider import (
+    ModelFacts,
+    OnText,
+    OutcomeUnknown,
+    Provider,
+    Unbilled,
+)
+from botledger.application.previews import Preview
+from botledger.application.results import Receipt, Result
+from botledger.application.running.run import Progress
+from botledger.application.settings import BudgetSettings, LimitSettings, RouteSettings, Settings
+from botledger.application.spending import Spend
+from botledger.domain.call import Call, Reply
+from botledger.domain.errors import (
+    BadInput,
+    BotledgerError,
+    BudgetExceeded,
+    KeyConflict,
+    NoRoute,
+    NotFound,
+    Refused,
+    RoutePaused,
+    StalePreview,
+    StoreError,
+    TaskFailed,
+    UnknownPrice,
+    WrongState,
+)
+from botledger.domain.pricing import Price, Tier, Usage
+from botledger.domain.request import Message, Step
+
+open_sync = SyncLedger
+
+__all__ = [
+    "BadInput",
+    "BotledgerError",
+    "BudgetExceeded",
+    "BudgetSettings",
+    "Call",
+    "Clock",
+    "KeyConflict",
+    "Ledger",
+    "LimitSettings",
+    "Message",
+    "ModelFacts",
+    "NoRoute",
+    "NotFound",
+    "OnText",
+    "OutcomeUnknown",
+    "Preview",
+    "Price",
+    "Progress",
+    "Provider",
+    "Receipt",
+    "Refused",
+    "Reply",
+    "Result",
+    "RoutePaused",
+    "RouteSettings",
+    "Settings",
+    "Spend",
+    "StalePreview",
+    "Step",
+    "StoreError",
+    "SyncLedger",
+    "TaskFailed",
+    "Tier",
+    "Unbilled",
+    "UnknownPrice",
+    "Usage",
+    "WrongState",
+    "open",
+    "open_sync",
+]
