@@ -1,0 +1,37 @@
+"""The port through which a Bot acts."""
+
+from typing import Any, Protocol
+
+from attrs import frozen
+
+from botledger.domain.tool import ToolSpec
+
+
+class ToolError(Exception):
+    """The call was wrong, or did not work. The model is told so, and the turn goes on."""
+
+
+@frozen
+class ToolContext:
+    """What the Bot's owner has committed. A tool must take its authority from nowhere else."""
+
+    bot: str
+    task: str
+    folders: tuple[str, ...]
+    """Absolute paths. Relative paths start at the first, which is the work folder."""
+
+
+class Tool(Protocol):
+    """Subclass it, or wrap a typed function with `botledger.tool`."""
+
+    spec: ToolSpec
+    writes: bool
+    """It may change the outside world. Each call is then an Attempt, and asks for approval."""
+
+    def check(self, arguments: dict[str, Any], context: ToolContext) -> None:
+        """Raise ToolError for a call that cannot be allowed, before a person is asked about it."""
+        return None
+
+    async def run(self, arguments: dict[str, Any], context: ToolContext) -> str:
+        """The arguments fit the schema. Cancellation must end the work."""
+        ...
