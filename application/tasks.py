@@ -13,8 +13,9 @@ from botledger.application.log.session import Session
 from botledger.application.previews import Preview, Previews
 from botledger.application.results import Result
 from botledger.application.routes import Routes
+from botledger.application.running.planned import Planned
 from botledger.application.running.run import OnProgress, Run, Tenure
-from botledger.application.running.runner import Runner, restore
+from botledger.application.running.runner import Runner, follow
 from botledger.application.submissions import Duplicate
 from botledger.domain import book, task
 from botledger.domain.book import BOOK, BOOK_ID
@@ -46,12 +47,11 @@ class Tasks:
                 if preview.request.mode == "team":
                     previews.check_room(session, preview)
 
+            planned = Planned(preview.request, preview.packages, preview.proposal.briefs)
             run = Run(
                 tenure=Tenure(id),
-                request=preview.request,
                 terms=preview.terms,
-                packages=preview.packages,
-                briefs=preview.proposal.briefs,
+                course=partial(follow, planned),
                 opening=opening,
                 on_progress=on_progress,
             )
@@ -116,7 +116,7 @@ class Tasks:
             for part, package in family.packages(session, id).items():
                 if package.ended and package.state != "succeeded":
                     session.execute(TASK, part, task.retry, None, actor)
-            return restore(session, Tenure(id))[0]
+            return self._runner.restore(session, Tenure(id))
 
         if background:
             await self._journal.write(partial(reopen, None))

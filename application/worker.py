@@ -16,10 +16,9 @@ from botledger.application.log.bell import Bell
 from botledger.application.log.journal import ANY_STREAM, Journal
 from botledger.application.log.session import Session
 from botledger.application.running.run import Run, Tenure
-from botledger.application.running.runner import Runner, restore
+from botledger.application.running.runner import Runner
 from botledger.application.slots import BoundedSlots
 from botledger.domain import task
-from botledger.domain.attempt import Attempt
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.errors import BadInput, Refused, StoreError
 from botledger.domain.task import TASK
@@ -32,8 +31,6 @@ _TAKEN_PER_SLOT = 8
 """Tasks that wait give their slots back, but a worker must not take the whole queue meanwhile."""
 
 _log = logging.getLogger("botledger")
-
-Claim = tuple[Run, dict[str, Attempt]]
 
 
 class Worker:
@@ -105,12 +102,12 @@ class Worker:
                 raise
             self._taken += len(claims)
             for claim in claims:
-                group.start_soon(self._finish, *claim)
+                group.start_soon(self._finish, claim)
         if was_idle and not tenures:
             self._idle.set()
             self._idle = anyio.Event()
 
-    def _claim(self, room: int, tenures: list[Tenure], session: Session) -> list[Claim]:
+    def _claim(self, room: int, tenures: list[Tenure], session: Session) -> list[Run]:
         if not session.load(BOOK, BOOK_ID).active:
             return []
         claims = []
@@ -119,16 +116,16 @@ class Worker:
             session.execute(TASK, id, task.claim, session.owner)
             tenures.append(tenure := Tenure(id, session.owner))
             try:
-                claims.append(restore(session, tenure))
+                claims.append(self._runner.restore(session, tenure))
             except Refused as refusal:
                 ended = task.refused(refusal, session.keep(id, str(refusal)))
                 session.execute(TASK, id, task.end, session.owner, ended)
         return claims
 
-    async def _finish(self, run: Run, tried: dict[str, Attempt]) -> None:
+    async def _finish(self, run: Run) -> None:
         run.slots = self._slots
         try:
-            await self._runner.finish(run, tried)
+            await self._runner.finish(run)
         except Exception:
             _log.exception("Task %s was interrupted by an error.", run.id)
             await anyio.sleep(2 * _LOOK_AGAIN_S)  # It may be queued again: do not spin on it.

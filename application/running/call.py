@@ -1,19 +1,70 @@
 """Calling a provider, and judging whatever it does as an Attempt's ending."""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import anyio
 
-from botledger.application.attempts import Ending
+from botledger.application.attempts import Ending, Flight, Intent
+from botledger.application.log.journal import Job
+from botledger.application.log.session import Session
 from botledger.application.ports.provider import OnText, OutcomeUnknown, Provider, Unbilled
+from botledger.application.running.run import Progress, Run, Services
 from botledger.application.secrets import Secrets, storable
 from botledger.domain.bill import NO_REPLY, UNBILLED, bill_for
-from botledger.domain.call import Call, Reply
+from botledger.domain.call import Call, Reply, prompt_bound
 from botledger.domain.errors import BotledgerError, NoRoute
+from botledger.domain.request import Terms
 from botledger.domain.route import Route
+from botledger.domain.routing import hold_for
+
+T = TypeVar("T")
 
 
-async def prepare(provider: Provider, route: Route, secrets: Secrets) -> None:
+def intent(task: str, route: Route, call: Call, terms: Terms) -> Intent:
+    bound = prompt_bound(call.messages, call.system, call.schema)
+    return Intent(
+        task=task,
+        route=route.name,
+        hold_usd=hold_for(route, bound, call.max_output_tokens, terms.ceiling_usd),
+        model=route.model,
+        effort=call.effort,
+        max_output_tokens=call.max_output_tokens,
+        stop_is_sure=True,
+    )
+
+
+async def send(
+    services: Services,
+    run: Run,
+    intent: Intent,
+    route: Route,
+    call: Call,
+    *,
+    first: Job[object],
+    then: Callable[[Session, str], T],
+) -> Flight[T]:
+    """One request to a model, as one Attempt."""
+    provider, secrets = services.table.providers[route.name], services.table.secrets
+    package = intent.task.partition(".")[2] or "answer"
+
+    async def on_text(text: str) -> None:
+        if run.on_progress:
+            run.report(Progress(run.id, package, "text", route.name, text))
+
+    await _prepare(provider, route, secrets)
+    async with services.attempts.attempt(
+        intent, first=first, admitted=run.tenure.begin, then=then, slots=run.slots
+    ) as flight:
+        if run.on_progress:
+            run.report(Progress(run.id, package, "started", route.name))
+        seconds = min(run.terms.timeout, flight.seconds_left or run.terms.timeout)
+        flight.ending = await _complete(provider, route, call, on_text, seconds, secrets)
+    return flight
+
+
+async def _prepare(provider: Provider, route: Route, secrets: Secrets) -> None:
     try:
         await provider.prepare()
     except Exception as error:
@@ -21,7 +72,7 @@ async def prepare(provider: Provider, route: Route, secrets: Secrets) -> None:
         raise NoRoute(f"Route {route.name} is unavailable: {cause}") from None
 
 
-async def complete(
+async def _complete(
     provider: Provider, route: Route, call: Call, on_text: OnText, seconds: float, secrets: Secrets
 ) -> Ending:
     """Never raises, unless it is cancelled: an adapter's fault is an unknown outcome."""

@@ -1,52 +1,48 @@
 """One package's course: call its routes as `course` says, until its task can end."""
 
-import random
 from collections.abc import Mapping
 from functools import partial
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from botledger.application import checks, family, results
-from botledger.application.attempts import Attempts, Intent
-from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
-from botledger.application.ports.clock import Clock
 from botledger.application.results import Result
-from botledger.application.routes import RouteTable
 from botledger.application.running import call
-from botledger.application.running.run import Progress, Run
+from botledger.application.running.planned import Planned
+from botledger.application.running.run import Progress, Run, Services
 from botledger.domain import attempt, course, plan, task, team
 from botledger.domain.attempt import ATTEMPT, Attempt
-from botledger.domain.call import Call, prompt_bound
+from botledger.domain.call import Call
 from botledger.domain.course import Send
 from botledger.domain.errors import NoRoute, Refused, RoutePaused, StalePreview, UnknownPrice
 from botledger.domain.proposal import Choice, Package
-from botledger.domain.routing import hold_for, package_messages
+from botledger.domain.routing import package_messages
 from botledger.domain.task import TASK, Ended
 
 _OF_ONE_ROUTE = (NoRoute, RoutePaused, StalePreview, UnknownPrice)
 """Refusals that the plan's next route may not meet."""
 
 
-@frozen
-class Services:
-    journal: Journal
-    attempts: Attempts
-    table: RouteTable
-    clock: Clock
-
-
 class PackageRun:
     def __init__(
-        self, services: Services, run: Run, id: str, package: Package, inputs: Mapping[str, str]
+        self,
+        services: Services,
+        run: Run,
+        planned: Planned,
+        id: str,
+        package: Package,
+        inputs: Mapping[str, str],
     ) -> None:
+        request = planned.request
         self._services = services
         self._run = run
         self._id = id
         self._package = package
-        self._messages = package_messages(run.request, run.briefs.get(package.id, ""), inputs)
-        is_final = id == run.id or package.id in team.sinks(run.packages)
-        self._schema = run.request.schema if is_final else None
+        self._messages = package_messages(request, planned.briefs.get(package.id, ""), inputs)
+        is_final = id == run.id or package.id in team.sinks(planned.packages)
+        self._schema = request.schema if is_final else None
+        self._system = request.system
         self._barred: dict[str, Refused] = {}
         self._answers: dict[str, str] = {}
 
@@ -69,9 +65,7 @@ class PackageRun:
                 raise next(iter(self._barred.values()))
             if isinstance(move, Ended):
                 return await self._services.journal.write(partial(self._end, move), insist=True)
-            if move.delay_s:
-                with self._run.slots.resting():
-                    await self._services.clock.sleep(move.delay_s * random.uniform(1, 1.25))
+            await self._run.back_off(self._services.clock, move.delay_s)
             try:
                 landed = await self._send(move.choice)
             except _OF_ONE_ROUTE as refusal:
@@ -85,45 +79,21 @@ class PackageRun:
         return course.next_move(self._package.choices, list(tried.values()), self._barred)
 
     async def _send(self, choice: Choice) -> Result | dict[str, Attempt]:
-        run, table = self._run, self._services.table
-        route = table.usable(choice.route)
-        provider = table.providers[route.name]
+        route = self._services.table.usable(choice.route)
         asked = Call(
             model=route.model,
             messages=self._messages,
-            system=run.request.system,
+            system=self._system,
             schema=self._schema,
             effort=choice.effort,
             max_output_tokens=choice.max_output_tokens,
         )
-        bound = prompt_bound(asked.messages, asked.system, asked.schema)
-        hold = hold_for(route, bound, asked.max_output_tokens, run.terms.ceiling_usd)
-        plan.authorise(choice, route, hold)
-        await call.prepare(provider, route, table.secrets)
-
-        async def on_text(text: str) -> None:
-            if run.on_progress:
-                run.report(Progress(run.id, self._package.id, "text", route.name, text))
-
-        intent = Intent(
-            task=self._id,
-            route=route.name,
-            hold_usd=hold,
-            model=route.model,
-            effort=asked.effort,
-            max_output_tokens=asked.max_output_tokens,
-            stop_is_sure=True,
+        intent = call.intent(self._id, route, asked, self._run.terms)
+        plan.authorise(choice, route, intent.hold_usd)
+        flight = await call.send(
+            self._services, self._run, intent, route, asked, first=self._take, then=self._landed
         )
-        async with self._services.attempts.attempt(
-            intent, first=self._take, admitted=run.tenure.begin, then=self._landed, slots=run.slots
-        ) as flight:
-            if run.on_progress:
-                run.report(Progress(run.id, self._package.id, "started", route.name))
-            seconds = min(run.terms.timeout, flight.seconds_left or run.terms.timeout)
-            flight.ending = await call.complete(
-                provider, route, asked, on_text, seconds, table.secrets
-            )
-        if flight.id and isinstance(flight.ending.answer, str):
+        if flight.id and flight.ending and isinstance(flight.ending.answer, str):
             self._answers[flight.id] = flight.ending.answer
         return flight.result
 
@@ -151,20 +121,14 @@ class PackageRun:
     def _take(self, session: Session) -> None:
         """Make the task ours, if it is not yet."""
         run = self._run
-        if run.tenure.owner is None and run.opening:
-            run.opening(session)
-        elif self._id != run.id and session.load(TASK, run.id).owner == run.tenure.owner:
-            session.execute(TASK, self._id, task.claim, self._owner)
-
-    @property
-    def _owner(self) -> str:
-        assert self._run.tenure.owner
-        return self._run.tenure.owner
+        run.open(session)
+        if self._id != run.id and session.load(TASK, run.id).owner == run.owner:
+            session.execute(TASK, self._id, task.claim, run.owner)
 
     def _landed(self, session: Session, id: str) -> Result | dict[str, Attempt]:
         """End the task in the receipt's own commit, if nothing more is to be done."""
         landed = session.load(ATTEMPT, id)
-        if session.load(TASK, self._id).owner != self._owner:
+        if session.load(TASK, self._id).owner != self._run.owner:
             return self._late(session, id, landed)
         tried = family.attempts(session, self._id, this_round=True)
         if not self._needs_check(landed) and isinstance(move := self._next_move(tried), Ended):
@@ -187,7 +151,7 @@ class PackageRun:
 
     def _end(self, ended: Ended, session: Session) -> Result:
         self._take(session)
-        session.execute(TASK, self._id, task.end, self._owner, ended)
+        session.execute(TASK, self._id, task.end, self._run.owner, ended)
         result = results.load(session, self._id)
         if result.answer is None and ended.answer:  # It is not stored, but the caller gets it.
             tried = family.attempts(session, self._id).items()
@@ -196,10 +160,5 @@ class PackageRun:
         return result
 
     def _stand_back(self, refusal: Refused, session: Session) -> Result:
-        """Only submitted work waits for a later window."""
-        why = session.keep(self._id, str(refusal))
-        if refusal.retry_at is None or not session.load(TASK, self._run.id).round.background:
-            return self._end(task.refused(refusal, why), session)
         self._take(session)
-        session.execute(TASK, self._id, task.defer, self._owner, refusal.retry_at, why)
-        return results.load(session, self._id)
+        return self._run.stand_back(session, self._id, refusal)

@@ -1,21 +1,25 @@
 """What the process that owns a submission knows of it."""
 
 import logging
-from collections.abc import Callable, Mapping
+import random
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Literal
 
 import anyio
-from attrs import define, field, frozen
+from attrs import define, frozen
 
 from botledger.application import recovery, results
+from botledger.application.attempts import Attempts
 from botledger.application.log.journal import Job, Journal
 from botledger.application.log.session import Session
+from botledger.application.ports.clock import Clock
 from botledger.application.results import Result
+from botledger.application.routes import RouteTable
 from botledger.application.slots import UNBOUNDED, Slots
+from botledger.domain import task
 from botledger.domain.errors import Refused, StoreError
-from botledger.domain.proposal import Package
-from botledger.domain.request import Request, Terms
+from botledger.domain.request import Terms
 from botledger.domain.task import TASK
 
 
@@ -62,13 +66,20 @@ class Tenure:
                 await self.give_up(journal)
 
 
+@frozen
+class Services:
+    journal: Journal
+    attempts: Attempts
+    table: RouteTable
+    clock: Clock
+
+
 @define(kw_only=True)
 class Run:
     tenure: Tenure
-    request: Request
     terms: Terms
-    packages: tuple[Package, ...]
-    briefs: Mapping[str, str] = field(factory=dict)
+    course: Callable[[Services, "Run"], Awaitable[Result]]
+    """Does the work, until the task ends or has to wait."""
     opening: Job[object] | None = None
     """What makes the task ours, if it is not yet. A refusal of the first call undoes it."""
     slots: Slots = UNBOUNDED
@@ -77,6 +88,29 @@ class Run:
     @property
     def id(self) -> str:
         return self.tenure.id
+
+    @property
+    def owner(self) -> str:
+        assert self.tenure.owner
+        return self.tenure.owner
+
+    def open(self, session: Session) -> None:
+        if self.tenure.owner is None and self.opening:
+            self.opening(session)
+
+    def stand_back(self, session: Session, id: str, refusal: Refused) -> Result:
+        """Record a refusal. Only submitted work waits for a later window."""
+        why = session.keep(id, str(refusal))
+        if refusal.retry_at and session.load(TASK, self.id).round.background:
+            session.execute(TASK, id, task.defer, self.owner, refusal.retry_at, why)
+        else:
+            session.execute(TASK, id, task.end, self.owner, task.refused(refusal, why))
+        return results.load(session, id)
+
+    async def back_off(self, clock: Clock, seconds: float) -> None:
+        if seconds:
+            with self.slots.resting():
+                await clock.sleep(seconds * random.uniform(1, 1.25))
 
     def report(self, progress: Progress) -> None:
         """A broken listener is dropped. It must not cost the receipt of a call that is paid for."""

@@ -9,8 +9,9 @@ from botledger.application import family, results
 from botledger.application.background import plain_task_group
 from botledger.application.log.session import Session
 from botledger.application.results import Result
-from botledger.application.running.package import PackageRun, Services
-from botledger.application.running.run import Progress, Run
+from botledger.application.running.package import PackageRun
+from botledger.application.running.planned import Planned
+from botledger.application.running.run import Progress, Run, Services
 from botledger.domain import task, team
 from botledger.domain.attempt import Attempt
 from botledger.domain.proposal import Package
@@ -20,17 +21,18 @@ _NO_TEXT = "(This step succeeded, but its text was not kept.)"
 
 
 class TeamRun:
-    def __init__(self, services: Services, run: Run) -> None:
+    def __init__(self, services: Services, run: Run, planned: Planned) -> None:
         self._services = services
         self._run = run
+        self._planned = planned
         self._results: dict[str, Result] = {}
-        self._finished = {package.id: anyio.Event() for package in run.packages}
+        self._finished = {package.id: anyio.Event() for package in planned.packages}
 
     async def finish(self) -> Result:
         journal = self._services.journal
         tried = await journal.write(self._open)
         async with plain_task_group() as group:
-            for package in self._run.packages:
+            for package in self._planned.packages:
                 group.start_soon(self._finish_package, package, tried[package.id])
         return await journal.write(self._close, insist=True)
 
@@ -42,7 +44,7 @@ class TeamRun:
             pass  # A retry keeps finished work.
         elif all(result.state == "succeeded" for result in before):
             inputs = {earlier: self._answer(earlier) for earlier in package.after}
-            course = PackageRun(self._services, self._run, id, package, inputs)
+            course = PackageRun(self._services, self._run, self._planned, id, package, inputs)
             self._results[package.id] = await course.finish(tried)
         elif any(result.ended_at and result.state != "succeeded" for result in before):
             blocked = await self._services.journal.write(partial(_block, id))
@@ -59,29 +61,29 @@ class TeamRun:
 
     def _open(self, session: Session) -> dict[str, dict[str, Attempt]]:
         run = self._run
-        if run.opening:
-            run.opening(session)
-        ids = {package.id: self._id(package.id) for package in run.packages}
+        run.open(session)
+        ids = {package.id: self._id(package.id) for package in self._planned.packages}
         self._results = {name: results.load(session, id) for name, id in ids.items()}
         run.tenure.begin(session)
         return {name: family.attempts(session, id, this_round=True) for name, id in ids.items()}
 
     def _close(self, session: Session) -> Result:
         run = self._run
-        assert run.tenure.owner
         parts = family.packages(session, run.id)
         ended = team.ending(parts.values())
         if ended is None:
             waits = (part.deferred for part in parts.values() if part.deferred)
             if first := min(waits, key=lambda wait: wait.until, default=None):
-                session.execute(TASK, run.id, task.defer, run.tenure.owner, first.until, first.why)
+                session.execute(TASK, run.id, task.defer, run.owner, first.until, first.why)
             return results.load(session, run.id)
         if ended.outcome == "succeeded":
-            answer = team.join({name: self._answer(name) for name in team.sinks(run.packages)})
+            answer = team.join(
+                {name: self._answer(name) for name in team.sinks(self._planned.packages)}
+            )
             ended = evolve(ended, answer=session.keep(run.id, answer, store=run.terms.store_text))
         for part in parts:
             _block(part, session)
-        session.execute(TASK, run.id, task.end, run.tenure.owner, ended)
+        session.execute(TASK, run.id, task.end, run.owner, ended)
         session.execute(TASK, run.id, task.resolve, ended)
         return results.load(session, run.id)
 
