@@ -2,6 +2,7 @@
 
 It reads the task (`reading`), makes packages of work (`single`, `team`), quotes every route for
 each (`quotes`, by the numbers in `objective`), picks (`assignment`), and says why (`explain`).
+Measured quality is weighed by `tradeoff`, and `cascade` asks several routes in a `sequence`.
 """
 
 from botledger.domain.routing.planner import propose

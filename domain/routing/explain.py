@@ -28,7 +28,7 @@ def present(
     for sheet, chosen, room in picks:
         packages.append(_package(sheet, chosen, room, reasons))
         unknowns += _unknowns(request, chosen)
-        evidence = evidence or sheet.evidence
+        evidence = evidence or sheet.advice.digest
     return Proposal(
         packages=tuple(packages),
         difficulty=difficulty,
@@ -102,6 +102,7 @@ def _package(sheet: Sheet, chosen: Quote, room: Usd | None, reasons: dict[str, s
         after=work.after,
         rejections=tuple(rejections),
         relaxed=chosen.shortfall > 0 and chosen.quality is not None,
+        kind=sheet.advice.kind,
     )
 
 

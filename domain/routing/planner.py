@@ -12,7 +12,7 @@ from botledger.domain.routing.work import Advisor, Constraints
 
 Planner = Callable[[Request, Sequence[Route], Constraints, Advisor | None], Proposal]
 
-_PLANNERS: dict[Mode, Planner] = {"single": plan_single, "team": plan_team}
+_PLANNERS: dict[Mode, Planner] = {"single": plan_single, "team": plan_team, "cascade": plan_single}
 
 
 def propose(

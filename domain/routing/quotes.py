@@ -16,12 +16,14 @@ from botledger.domain.routing.objective import (
     EFFORT_OUTPUT,
     MAX_PREFERENCE,
     UNKNOWN_QUALITY,
+    Weights,
     fit_effort,
     floor_for,
     specialty_fit,
     weights_for,
 )
 from botledger.domain.routing.prompts import PromptSize
+from botledger.domain.routing.tradeoff import Tradeoff
 from botledger.domain.routing.work import Advice, Advisor, Constraints, Forecast, Work
 
 SCORE_UNITS = 1_000_000
@@ -29,6 +31,9 @@ SCORE_UNITS = 1_000_000
 
 MIN_OUTPUT_TOKENS = 256
 """A default output limit shrinks to fit a context window, but no further than this."""
+
+SPEED_WEIGHT = 0.02
+"""Where quality is measured, speed only parts routes that are otherwise close."""
 
 _NO_FORECAST = Forecast()
 _NO_ADVICE = Advice({})
@@ -46,6 +51,8 @@ class Quote:
     shortfall: int
     """How far it ranks below the floor, in thousandths, rounded up."""
     score: int
+    typical_usd: Usd | None
+    """The mean cost, where the estimate is a P90."""
 
     def by_utility(self) -> tuple[int, int, Usd]:
         cost = _UNKNOWN_COST if self.estimate_usd is None else self.estimate_usd
@@ -77,7 +84,9 @@ class Sheet:
     floor: float
     quotes: list[Quote]
     rejected: list[tuple[Route, RejectionCode]]
-    evidence: str | None
+    advice: Advice
+    best: float
+    """The quality that each quote's is a share of."""
 
 
 def hold_for(
@@ -85,11 +94,16 @@ def hold_for(
 ) -> Usd | None:
     """The most that one call can cost, or None if nothing bounds it.
 
-    A ceiling stands in only for a missing price. The caller's outranks the route's.
+    A ceiling stands in for a missing price, and the caller's outranks the route's. The route's
+    own also stands in for output that no limit covers, whose worst case is rarely approached.
     """
-    if route.price is not None:
-        return route.price.worst_case(prompt_tokens_bound, max_output_tokens)
-    return route.ceiling_usd if ceiling_usd is None else ceiling_usd
+    if route.price is None:
+        return route.ceiling_usd if ceiling_usd is None else ceiling_usd
+    if route.extra_output_tokens and route.ceiling_usd:
+        limited = route.price.worst_case(prompt_tokens_bound, max_output_tokens)
+        return max(limited, route.ceiling_usd)
+    most = max_output_tokens + route.extra_output_tokens
+    return route.price.worst_case(prompt_tokens_bound, most)
 
 
 def output_limit(route: Route, asked: int | None, prompt_tokens: int) -> int | None:
@@ -122,7 +136,7 @@ def quote_routes(
     advice = (advisor and advisor.advise(request, work, routes)) or _NO_ADVICE
     scorer = _Scorer(request, work, prompt, advice, routes)
     limited = constraints.limited or constraints.max_usd is not None
-    sheet = Sheet(work, prompt, scorer.floor, [], [], advice.digest)
+    sheet = Sheet(work, prompt, scorer.floor, [], [], advice, scorer.best)
     for route in routes:
         if work.pin is not None and route.name != work.pin:
             continue
@@ -136,8 +150,21 @@ def quote_routes(
                 sheet.rejected.append((route, "unpriced"))
             else:
                 sheet.quotes.append(scorer.quote(route, limit, hold))
+    if advice.tradeoff and sheet.quotes:
+        _trade_off(sheet.quotes, advice.tradeoff)
     sheet.quotes.sort(key=Quote.by_cost if request.cheapest else Quote.by_utility)
     return sheet
+
+
+def _trade_off(quotes: Sequence[Quote], tradeoff: Tradeoff) -> None:
+    """Add what each route's quality is worth, less its cost. An unknown cost is the dearest."""
+    known = [None if quote.typical_usd is None else float(quote.typical_usd) for quote in quotes]
+    dearest = max(filter(None, known), default=1.0)
+    costs = [dearest if cost is None else cost for cost in known]
+    shares = [UNKNOWN_QUALITY if quote.quality is None else quote.quality for quote in quotes]
+    _, best_cost = min((-share, cost) for share, cost in zip(shares, costs, strict=True))
+    for quote, share, cost in zip(quotes, shares, costs, strict=True):
+        quote.score += round(SCORE_UNITS * tradeoff.value(share, cost, best_cost))
 
 
 class _Scorer:
@@ -153,6 +180,9 @@ class _Scorer:
     ) -> None:
         self.floor = floor_for(work.basis, work.criticality, request.preset)
         self._weights = weights_for(work.basis, request.preset)
+        if advice.tradeoff:
+            self.floor = advice.tradeoff.floor
+            self._weights = Weights(0, 0, SPEED_WEIGHT, 0, 0, 0)
         self._work = work
         self._asked_effort = request.effort
         self._prompt = prompt
@@ -161,9 +191,9 @@ class _Scorer:
         self._input = max(80, prompt.estimate)
         usual = min(expected_output(work, None), request.max_output_tokens or DEFAULT_OUTPUT_TOKENS)
         self._yardstick = self._input + 5 * usual
-        self._best = 1.0
+        self.best = 1.0
         if advice.relative:
-            self._best = max((self._own_quality(route) or 0 for route in routes), default=0) or 1.0
+            self.best = max((self._own_quality(route) or 0 for route in routes), default=0) or 1.0
 
     def quote(self, route: Route, limit: int, hold: Usd | None) -> Quote:
         work, weights = self._work, self._weights
@@ -172,9 +202,13 @@ class _Scorer:
         if forecast.effort and not self._asked_effort:
             effort, reasoning = fit_effort(forecast.effort, route.efforts)
         estimate, thrift = self._cost(route, forecast, effort, limit)
+        typical = estimate
+        if route.price is not None and forecast.mean_output_tokens is not None:
+            usage = Usage(self._input_tokens(forecast), min(limit, forecast.mean_output_tokens))
+            typical = route.price.cost(usage)
         quality = self._own_quality(route)
         if quality is not None:
-            quality /= self._best
+            quality /= self.best
         ranked = UNKNOWN_QUALITY if quality is None else quality
         short = self.floor - ranked if ranked < self.floor else 0.0
         specialty = forecast.category_score
@@ -194,11 +228,17 @@ class _Scorer:
         # The small allowance keeps a float's last digit from counting as a shortfall.
         shortfall = ceil(short * 1000 - 1e-6) if work.pin is None else 0
         score = round(utility * SCORE_UNITS)
-        return Quote(route, effort, limit, estimate, hold, quality, shortfall, score)
+        return Quote(route, effort, limit, estimate, hold, quality, shortfall, score, typical)
 
     def _own_quality(self, route: Route) -> float | None:
         learned = self._forecasts.get(route.name, _NO_FORECAST).quality
         return route.quality if learned is None else learned
+
+    def _input_tokens(self, forecast: Forecast) -> int:
+        usual = self._prompt.estimate + forecast.extra_input_tokens
+        is_measured = forecast.mean_output_tokens is not None
+        usual = usual if is_measured else self._input
+        return min(self._prompt.bound, forecast.input_tokens or usual)
 
     def _cost(
         self, route: Route, forecast: Forecast, effort: str | None, limit: int
@@ -211,12 +251,14 @@ class _Scorer:
         if route.price is None:
             return None, 0.0
         tokens = (
-            min(self._prompt.bound, forecast.input_tokens or self._input),
+            self._input_tokens(forecast),
             min(limit, forecast.output_tokens or expected_output(self._work, effort)),
         )
         if (usage := self._usages.get(tokens)) is None:
             usage = self._usages[tokens] = Usage(*tokens)
         estimate = route.price.cost(usage)
+        if estimate and forecast.billed_usd is not None:
+            estimate = forecast.billed_usd
         return estimate, 1 / (1 + float(estimate) * 1e6 / self._yardstick)
 
 

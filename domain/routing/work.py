@@ -1,15 +1,18 @@
 """What the planner takes in: the work of one package, the limits, and advice from evidence."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
-from attrs import frozen
+from attrs import field, frozen
 
 from botledger.domain.money import Usd
 from botledger.domain.proposal import Band, Stage
 from botledger.domain.request import Request
 from botledger.domain.route import Route
 from botledger.domain.routing.objective import Basis
+from botledger.domain.routing.panel import Panel
+from botledger.domain.routing.sequence import Candidate
+from botledger.domain.routing.tradeoff import Tradeoff
 
 
 @frozen
@@ -20,6 +23,12 @@ class Constraints:
     """The limit for the whole task. The holds of all its packages must fit within it together."""
     ceiling_usd: Usd | None = None
     """What the caller accepts to hold for each call to a route that has no price."""
+    check: Literal["format", "answer"] | None = None
+    """What is checked, if a failed check escalates. Not used in team mode.
+
+    A check of the answer catches a weak route's mistakes, so a plan may start below the floor.
+    One of the format alone, such as a schema, does not.
+    """
 
 
 @frozen(kw_only=True)
@@ -59,6 +68,11 @@ class Forecast:
     """From ratings. It is clamped to 0.1 either way, and moves utility alone, never a floor."""
     effort: str | None = None
     """The level that these figures are for. It is used unless the caller named one."""
+    mean_output_tokens: int | None = None
+    extra_input_tokens: int = 0
+    """What the provider has counted beyond our own estimate of a prompt."""
+    billed_usd: Usd | None = None
+    """The mean cost of a call, where evidence has costs but no tokens."""
 
 
 @frozen
@@ -69,6 +83,13 @@ class Advice:
     """Quality is taken as a share of the best configured route's, for floors and utility."""
     digest: str | None = None
     """Identifies the evidence, for the preview to record."""
+    tradeoff: Tradeoff | None = None
+    """With `relative`: quality was measured, so this replaces the weights and the floor."""
+    kind: str | None = None
+    difficulty: float | None = None
+    panel: Panel = field(factory=Panel)
+    usual: Mapping[str, Candidate] = field(factory=dict)
+    """Each measured route on this kind of task as a whole, rather than on this prompt."""
 
 
 class Advisor(Protocol):

@@ -1,0 +1,149 @@
+"""All the evidence at one moment, as routing asks for it."""
+
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+from attrs import evolve, field, frozen
+
+from botledger.domain.evidence.features import features
+from botledger.domain.evidence.fitting import Fitted, Kind
+from botledger.domain.evidence.leaderboard import Leaderboard, built_in
+from botledger.domain.evidence.regression import predict
+from botledger.domain.evidence.standings import Standings, bounded, rank
+from botledger.domain.evidence.stats import Cells, Tally, digest
+from botledger.domain.request import Request
+from botledger.domain.route import Route
+from botledger.domain.routing.objective import fit_effort
+from botledger.domain.routing.sequence import Candidate
+from botledger.domain.routing.tradeoff import PRESETS
+from botledger.domain.routing.work import Advice, Forecast, Work
+
+MAX_REMEMBERED = 4096
+
+_NO_KIND = Kind()
+_NO_CELLS: Cells = {}
+_NO_FORECAST = Forecast()
+
+
+class _Ranked(NamedTuple):
+    sources: tuple[object, ...]
+    standings: Standings
+    forecasts: dict[str, Forecast]
+    usual: dict[str, Candidate]
+
+
+@frozen(kw_only=True)
+class Evidence:
+    """An `Advisor`. Replace a part with `attrs.evolve`, which keeps what is still worked out."""
+
+    fitted: Fitted = field(factory=Fitted)
+    tally: Tally = field(factory=Tally)
+    leaderboard: Leaderboard = field(factory=built_in)
+    preferences: Mapping[tuple[str, str], float] = field(factory=dict)
+    """By route name and routing's category, from `ratings.preferences`."""
+    _memo: dict[object, _Ranked] = field(factory=dict, eq=False, repr=False)
+
+    def advise(self, request: Request, work: Work, routes: Sequence[Route]) -> Advice | None:
+        words = features(work.text) if self.fitted.rows else ()
+        models = {route.model for route in routes}
+        covered = {k for k, kind in self.fitted.kinds.items() if not models.isdisjoint(kind.cells)}
+        likely = self.fitted.classifier.predict(words, covered) if covered else {}
+        mixture = likely or {work.category: 1.0}
+        key = tuple(routes), work.category, request.effort, work.effort, request.preset
+        ranked = {kind: self._rank(kind, key, request, work, routes) for kind in mixture}
+        kind, top = next(iter(ranked.items()))
+        forecasts, difficulty = top.forecasts, None
+        if likely and top.standings.scored:
+            scored = {k: share for k, share in likely.items() if ranked[k].standings.scored}
+            parts = [(ranked[k].standings, share) for k, share in scored.items()]
+            forecasts = _blend(routes, forecasts, parts, predict(self.fitted.stretch, words))
+            difficulty = self._difficulty(scored, predict(self.fitted.difficulty, words))
+        liked = self._liked(routes, work.category)
+        if not (forecasts or liked or likely):
+            return None
+        for name, preference in liked.items():
+            forecast = evolve(forecasts.get(name, _NO_FORECAST), preference=preference)
+            forecasts = forecasts | {name: forecast}
+        learned = self.fitted.kinds.get(kind, _NO_KIND)
+        tradeoff = PRESETS[request.preset].for_kind(learned.dearness)
+        return Advice(
+            forecasts,
+            relative=top.standings.scored,
+            digest=digest(self.fitted.digest, self.tally.digest, self.leaderboard.digest, liked),
+            tradeoff=tradeoff if top.standings.scored else None,
+            kind=kind,
+            difficulty=difficulty,
+            panel=learned.panel,
+            usual=top.usual,
+        )
+
+    def _rank(
+        self, name: str, key: object, request: Request, work: Work, routes: Sequence[Route]
+    ) -> _Ranked:
+        kind, live = self.fitted.kinds.get(name, _NO_KIND), self.tally.kinds.get(name, _NO_CELLS)
+        sources = kind, live, self.leaderboard
+        known = self._memo.get((name, key))
+        if known and all(old is new for old, new in zip(known.sources, sources, strict=True)):
+            return known
+        effort = request.effort or work.effort
+        listed = [
+            self.leaderboard.quality(r.model, fit_effort(effort, r.efforts)[0], work.category)
+            for r in routes
+        ]
+        priors = [
+            q if r.quality is None else r.quality for r, q in zip(routes, listed, strict=True)
+        ]
+        tradeoff = None if request.effort else PRESETS[request.preset]
+        standings = rank(routes, priors, kind, live, effort, tradeoff)
+        ranked = _Ranked(sources, standings, {}, {})
+        for route, standing, score in zip(routes, standings.routes, listed, strict=True):
+            forecast = standing.forecast
+            if route.quality is None and work.category not in route.specialties:
+                forecast = evolve(forecast, category_score=score)
+            if standings.scored or forecast != Forecast(quality=route.quality):
+                ranked.forecasts[route.name] = forecast
+            if standing.usual_cost is not None:
+                cost = standing.usual_cost if route.price else inf
+                ranked.usual[route.name] = Candidate(
+                    route.name, route.model, forecast.quality, cost
+                )
+        if len(self._memo) >= MAX_REMEMBERED:
+            self._memo.clear()
+        self._memo[name, key] = ranked
+        return ranked
+
+    def _difficulty(self, mixture: Mapping[str, float], surprise: float) -> float | None:
+        known = [
+            (usual, share)
+            for kind, share in mixture.items()
+            if (usual := self.fitted.kinds[kind].difficulty) is not None
+        ]
+        if not known:
+            return None
+        return bounded(sum(d * s for d, s in known) / sum(s for _, s in known) + surprise)
+
+    def _liked(self, routes: Sequence[Route], category: str) -> dict[str, float]:
+        if not self.preferences:
+            return {}
+        return {r.name: p for r in routes if (p := self.preferences.get((r.name, category)))}
+
+
+def _blend(
+    routes: Sequence[Route],
+    forecasts: Mapping[str, Forecast],
+    parts: Sequence[tuple[Standings, float]],
+    stretch: float,
+) -> dict[str, Forecast]:
+    """Each route's quality on this very prompt: over its likely kinds, and by its words."""
+    blended = dict(forecasts)
+    for place, route in enumerate(routes):
+        quality = weight = 0.0
+        for standings, share in parts:
+            standing = standings.routes[place]
+            if standing.forecast.quality is not None:
+                quality += share * (standing.forecast.quality + stretch * standing.strength)
+                weight += share
+        if weight:
+            blended[route.name] = evolve(forecasts[route.name], quality=bounded(quality / weight))
+    return blended
