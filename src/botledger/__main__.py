@@ -1,0 +1,5 @@
+import sys
+
+from botledger.adapters.cli import main
+
+sys.exit(main())

@@ -1,0 +1,3 @@
+from tests.support.cli import cli, server
+
+__all__ = ["cli", "server"]
