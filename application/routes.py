@@ -96,6 +96,7 @@ def _overlay(name: str, settings: RouteSettings, facts: ModelFacts) -> Route:
         ceiling_usd=settings.ceiling_usd,
         context_tokens=settings.context_tokens or facts.context_tokens,
         max_output_tokens=settings.max_output_tokens or facts.max_output_tokens,
+        extra_output_tokens=max(0, facts.extra_output_tokens),
         efforts=facts.efforts if settings.efforts is None else settings.efforts,
         quality=facts.quality if settings.quality is None else settings.quality,
         specialties=settings.specialties,

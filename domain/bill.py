@@ -51,9 +51,9 @@ def _price(reply: Reply, route: Route | None) -> tuple[Price | None, Known | Unk
         return reply.price.checked(), "catalogue"
     if not route or not route.price:
         return None, "price-missing"
-    if reply.model in (None, route.model):
-        return route.price, "catalogue"
-    return None, "model-unmatched"
+    if reply.model not in (None, route.model):
+        return None, "model-unmatched"
+    return (None, "price-missing") if reply.unlisted else (route.price, "catalogue")
 
 
 _MODEL = re.compile(r"[\w.:/@+-]{1,200}", re.ASCII)

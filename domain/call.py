@@ -42,6 +42,8 @@ class Reply:
     price: Price | None = None
     """The list price of the model that answered, at the time of the call."""
     raw_usage: dict[str, Any] | None = None
+    unlisted: bool = False
+    """No list price fits this call, as on an unusual service tier, so the route's must not."""
 
     def __attrs_post_init__(self) -> None:
         # Replies come from adapters that we did not write, and their figures become money.

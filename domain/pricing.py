@@ -46,14 +46,14 @@ class Rates:
     def cost(self, usage: Usage) -> Usd:
         amount = add(multiply(self.input, usage.input), multiply(self.output, usage.output))
         if usage.cache_read or usage.cache_write:
-            read, write, write_1h = self._cache_rates()
+            read, write, write_1h = self.cache_rates()
             amount = add(amount, multiply(read, usage.cache_read))
             amount = add(amount, multiply(write, usage.cache_write - usage.cache_write_1h))
             amount = add(amount, multiply(write_1h, usage.cache_write_1h))
         return millionth(amount)
 
     def worst_case(self, prompt_tokens: int, output_tokens: int) -> Usd:
-        dearest = max(self.input, *self._cache_rates())
+        dearest = max(self.input, *self.cache_rates())
         return millionth(
             add(multiply(dearest, prompt_tokens), multiply(self.output, output_tokens))
         )
@@ -69,7 +69,8 @@ class Rates:
             exact["above"] = above.checked()
         return evolve(self, **exact)
 
-    def _cache_rates(self) -> tuple[Usd, Usd, Usd]:
+    def cache_rates(self) -> tuple[Usd, Usd, Usd]:
+        """For a read, a write and a one-hour write, with the missing ones filled in."""
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input if self.cache_write is None else self.cache_write
         return read, write, write if self.cache_write_1h is None else self.cache_write_1h

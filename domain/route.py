@@ -28,6 +28,8 @@ class Route:
     context_tokens: int | None = None
     max_output_tokens: int | None = None
     """The output limit that is sent when a task names none, and the most that a task can ask."""
+    extra_output_tokens: int = 0
+    """The most output that can be billed beyond that limit, where it does not cover reasoning."""
     efforts: tuple[str, ...] | None = None
     quality: float | None = None
     specialties: tuple[str, ...] = ()

@@ -18,9 +18,9 @@ from botledger.domain.pricing import Price, Rates, Tier
 
 _RATES = [f"{r}_mtok" for r in ("input", "output", "cache_read", "cache_write", "cache_write_1h")]
 
-# A text call to these pays more than its token rates: by the request, or for built-in search.
+# A text call to these pays more than its token rates: by the request, or for calls of its own.
 _OTHER_FEES = ("requests_kcount", "output_reasoning_mtok")
-_SEARCHES = re.compile(r"-search|deep-research|sonar|-online")
+_AGENTS = re.compile(r"-search|deep-research|sonar|-online|multi-agent")
 
 _DATED = re.compile(r"[-@]20\d\d-?[01]\d-?[0-3]\d$")
 _VERSIONED = re.compile(r"-([01]\d[0-3]\d|00\d|latest)$")
@@ -85,7 +85,7 @@ def _list_price(
 def _find(vendor: str, model: str) -> prices.ModelInfo | None:
     """The entry with that very name, or the one of which it names a snapshot."""
     names, name = _names(vendor), model.lower().removeprefix("models/")
-    if _SEARCHES.search(name):
+    if _AGENTS.search(name):
         return None
     if entry := names.get(name) or names.get(_DATED.sub("", name)):
         return entry
@@ -143,6 +143,6 @@ def _short_and_long(
 
 
 def _highest(candidates: Sequence[Rates]) -> tuple[Usd, Usd, Usd, Usd, Usd]:
-    rows = [(rates.input, rates.output, *rates._cache_rates()) for rates in candidates]
+    rows = [(rates.input, rates.output, *rates.cache_rates()) for rates in candidates]
     given, made, read, write, write_1h = map(max, zip(*rows, strict=True))
     return given, made, read, write, write_1h

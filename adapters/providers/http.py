@@ -83,10 +83,13 @@ class HttpProvider(Provider):
         except (Unbilled, OutcomeUnknown) as failure:
             failure.args = (self._one_line(str(failure)),)
             raise
+        at_limit = reply.usage is not None and reply.usage.output >= call.max_output_tokens
+        if reader.hides_cuts and at_limit and reply.finish == "stop":
+            reply = evolve(reply, finish="length")
         if self._list_price is None:
             return reply
         price = self._list_price(reply.model or call.model, sent_at, reader.terms)
-        return evolve(reply, price=price)
+        return evolve(reply, price=price, unlisted=price is None)
 
     async def aclose(self) -> None:
         if self._endpoints:

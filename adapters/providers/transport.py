@@ -25,6 +25,10 @@ CONNECT_TIMEOUT_S = 10.0
 IDLE_S = 4.0
 """Under the 5 s at which common servers hang up: a request that crosses a hang-up ends unknown."""
 
+# These promise keep-alive, then hang up after a stream. The next request could cross the hang-up,
+# and must not be sent again, as nothing would prove that it was not read.
+_HANG_UP_UNANNOUNCED = frozenset({"llama.cpp"})
+
 _LIMITS = httpx2.Limits(max_connections=1, keepalive_expiry=IDLE_S)
 _EXTENSIONS = {"timeout": {"connect": CONNECT_TIMEOUT_S}}  # The ledger times the rest.
 
@@ -61,6 +65,8 @@ class Endpoint:
                 yield response
             finally:
                 await response.aclose()
+                if response.headers.get("server") in _HANG_UP_UNANNOUNCED:
+                    await _close(connection)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise _not_connected(self._host, error) from None
         except httpx2.RequestError as error:

@@ -23,6 +23,9 @@ from botledger.domain.request import check_choice
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _PAID_HOSTS = re.compile(r"(.*\.)?ollama\.com\.?")
 
+ASSUMED_REASONING_TOKENS = 256_000
+"""What is held for reasoning that neither the output limit nor a known context window bounds."""
+
 
 @frozen(kw_only=True)
 class Preset:
@@ -36,7 +39,7 @@ class Preset:
     elsewhere: Dialect | None = None
     """A generic preset's dialect at any other address, where nothing is known about the model."""
     unbounded: str | None = None
-    """Matches the models whose reasoning the output limit does not cover, so no price bounds."""
+    """Matches the models whose reasoning the output limit does not cover."""
     free_unless: str | None = None
     """Its models run on the user's own machines, but for those that this matches."""
     api_path: str = ""
@@ -50,6 +53,7 @@ class VendorProvider(Provider):
         if not settings.model:
             raise BadInput(f'The route names no model. Add one, as model = "{preset.models[0]}".')
         self._preset, self._model, self._own_price = preset, settings.model, settings.price
+        self._own_context = settings.context_tokens
         url = preset.base_url if settings.base_url is None else settings.base_url.strip()
         origin = _origin(url)
         self._base_url = url.rstrip("/").removesuffix(preset.api_path) + preset.api_path
@@ -84,15 +88,18 @@ class VendorProvider(Provider):
     @cached_property
     def _facts(self) -> ModelFacts:
         price, context = FREE if self._is_free else None, None
-        if self._vendor and self._own_price is None:
+        unbounded = self._preset.unbounded and re.search(self._preset.unbounded, self._model)
+        if self._vendor and (self._own_price is None or unbounded):
             from botledger.adapters.providers import catalogue
 
             context = catalogue.context_tokens(self._vendor, self._model)
-            if not (self._preset.unbounded and re.search(self._preset.unbounded, self._model)):
-                price = catalogue.dearest_price(self._vendor, self._model, time.time())
+            price = catalogue.dearest_price(self._vendor, self._model, time.time())
+        # Reasoning must fit the model's real window, which a smaller setting does not shrink.
+        window = max(context or 0, self._own_context or 0) or ASSUMED_REASONING_TOKENS
         return ModelFacts(
             price=price,
             context_tokens=context,
+            extra_output_tokens=window if unbounded else 0,
             efforts=known_efforts(self._model) if self._vendor else None,
             unavailable=self._unavailable,
             secrets=(self._key,) if self._key else (),

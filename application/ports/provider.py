@@ -40,6 +40,8 @@ class ModelFacts:
     """The dearest list price that could apply: holds are computed from it."""
     context_tokens: int | None = None
     max_output_tokens: int | None = None
+    extra_output_tokens: int = 0
+    """The most output that can be billed beyond the output limit. Holds include it."""
     efforts: tuple[str, ...] | None = None
     quality: float | None = None
     unavailable: str | None = None

@@ -28,6 +28,8 @@ class Reader(ABC):
         self.model: str | None = None
         self.terms: dict[str, str] = {}
         """What else decides the list price, such as the service tier, in the catalogue's words."""
+        self.hides_cuts = False
+        """The server is known to call an answer complete when the output limit has cut it."""
         self._pieces: list[str] = []
         self._finish: Finish | None = None
         self._raw_usage: Any = None

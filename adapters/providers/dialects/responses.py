@@ -86,6 +86,7 @@ class _Event(Struct):
     error: Any = None
     code: Any = None
     message: Any = None
+    timings: Any = None
 
 
 _decode_event, _decode_response = decoder(_Event).decode, decoder(_Response).decode
@@ -105,6 +106,8 @@ class _ResponsesReader(Reader):
                 self._refused |= event.type == "response.refusal.delta"
                 return event.delta if isinstance(event.delta, str) else ""
             case "response.completed" | "response.incomplete" | "response.failed":
+                # Only llama.cpp sends this field, and it says "completed" whatever happened.
+                self.hides_cuts = isinstance(event.timings, dict) and "predicted_n" in event.timings
                 return self._end(event.response or _Response(), event.type.partition(".")[2])
             case _ if event.error or event.type == "error":
                 error = event.error or {"code": event.code, "message": event.message}

@@ -84,11 +84,7 @@ async def test_cached_tokens_are_counted_apart_and_only_once(ask, dialect):
     assert (again.input, again.cache_read) == (1, first.prompt - 1)
 
 
-async def test_an_answer_cut_by_the_limit_says_so(ask, dialect, request):
-    if dialect == "openai-responses":
-        request.applymarker(
-            pytest.mark.xfail(strict=True, reason='llama.cpp calls a cut response "completed".')
-        )
+async def test_an_answer_cut_by_the_limit_says_so(ask):
     reply = await ask("Write a long story about a lighthouse.", limit=5)
     assert (reply.finish, reply.usage.output) == ("length", 5)
 

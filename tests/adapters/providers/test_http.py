@@ -20,8 +20,9 @@ from botledger.adapters.providers.transport import _proxy_for, httpx2
 from botledger.application.ports.provider import OutcomeUnknown, Unbilled
 from botledger.domain.pricing import Price, Usage
 from botledger.domain.request import Message
-from tests.adapters.providers.calls import DIALECTS, ask, call, ignore, route
+from tests.adapters.providers.calls import DIALECTS, ask, call, chat, ignore, route
 from tests.support.standin import Fault, StandIn, Tokens
+from tests.support.standin_wire import sse
 
 pytestmark = pytest.mark.anyio
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
@@ -48,6 +49,32 @@ async def test_text_streams_and_the_usage_prices_to_the_servers_own_bill(server,
 async def test_the_output_limit_is_sent_and_a_cut_is_reported(server, provider):
     reply = await ask(server, provider, max_output_tokens=2)
     assert (reply.text, reply.finish, reply.usage.output) == ("Hello from ", "length", 2)
+
+
+@pytest.mark.parametrize(
+    ("used", "marks", "finish"),
+    [
+        (5, {"timings": {"predicted_n": 5}}, "length"),
+        (4, {"timings": {"predicted_n": 4}}, "stop"),
+        (5, {}, "stop"),
+        (6, {}, "stop"),
+    ],
+)
+async def test_only_llama_cpp_is_doubted_when_it_completes_at_the_limit(
+    server, used, marks, finish
+):
+    response = {"status": "completed", "usage": {"input_tokens": 1, "output_tokens": used}}
+    event = {"type": "response.completed", "response": response, **marks}
+    server.script(Fault("raw", body=sse(event)))
+    assert (await ask(server, "openai-responses", max_output_tokens=5)).finish == finish
+
+
+@pytest.mark.parametrize(("name", "connections"), [("llama.cpp", 2), ("nginx", 1)])
+async def test_a_server_that_hangs_up_unannounced_gets_a_new_connection(server, name, connections):
+    server.script(Fault("raw", headers={"server": name}, body=sse(chat("Hi", "stop"))))
+    await ask(server)
+    await ask(server)
+    assert server.connections == connections
 
 
 @each_dialect

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+import botledger
 from botledger.adapters.providers.presets import PRESETS, connect
 from botledger.application.ports.provider import Unbilled
 from botledger.application.settings import RouteSettings
@@ -117,10 +118,51 @@ async def test_a_request_cannot_be_served_at_dearer_rates_than_were_held(server)
     assert openrouter["provider"] == {"require_parameters": True, "max_price": ceiling}
 
 
-async def test_reasoning_that_no_limit_covers_has_no_price_to_hold_but_is_priced_after(server):
-    assert facts("xai", "grok-4.7").price is None
-    assert facts("openrouter", "x-ai/grok-4.7").price is None
-    assert (await ask(server, "xai", "grok-4.7")).price
+def opened(server, home, provider, model, **route):
+    route |= {"provider": provider, "model": model, "base_url": server.base_url()}
+    return botledger.open(home, settings={"budget": {"daily_usd": 5}, "routes": {"main": route}})
+
+
+async def test_a_tier_with_no_listed_price_costs_unknown_not_the_usual_rates(server, tmp_path):
+    usage = {"input_tokens": 10, "output_tokens": 5}
+    for tier in ("default", "unheard-of"):
+        served = {"model": "gpt-5", "service_tier": tier, "usage": usage}
+        server.script(Fault("raw", body=sse({"type": "response.completed", "response": served})))
+    async with opened(server, tmp_path, "openai", "gpt-5") as ledger:
+        assert (await ledger.run("Go")).receipts[0].basis == "catalogue"
+        result = await ledger.run("Go")
+        assert (result.cost_usd, result.receipts[0].basis) == (None, "price-missing")
+
+
+OWN = {"price": {"input": 0, "output": 1}, "max_output_tokens": 1000}
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "route", "hold"),
+    [
+        ("xai", "grok-4.7", OWN, "0.501"),
+        ("xai", "grok-4.7", OWN | {"context_tokens": 8000}, "0.501"),
+        ("xai", "grok-4.7", OWN | {"ceiling_usd": "0.05"}, "0.05"),
+        ("xai", "grok-4.7", OWN | {"ceiling_usd": "0.0001"}, "0.001"),
+        ("xai", "grok-unlisted", OWN, "0.257"),
+        ("xai", "grok-unlisted", OWN | {"context_tokens": 900_000}, "0.901"),
+        ("xai", "grok-4-fast-non-reasoning", OWN, "0.001"),
+        ("openrouter", "x-ai/grok-unlisted", OWN, "0.257"),
+    ],
+)
+async def test_reasoning_that_no_limit_covers_is_held_up_to_the_context_window(
+    server, tmp_path, provider, model, route, hold
+):
+    async with opened(server, tmp_path, provider, model, **route) as ledger:
+        preview = await ledger.preview("Go")
+        assert preview.packages[0].choices[0].hold_usd == Decimal(hold)
+        assert (await ledger.confirm(preview)).text == server.answer
+
+
+async def test_a_listed_reasoning_model_runs_under_a_limit_with_no_settings(server, tmp_path):
+    async with opened(server, tmp_path, "xai", "grok-4.7") as ledger:
+        assert (await ledger.run("Go")).receipts[0].basis == "catalogue"
+    assert facts("xai", "grok-4.20-multi-agent-0309").price is None  # Each agent has a window.
 
 
 async def test_ollama_is_free_but_its_cloud_is_not(server):
