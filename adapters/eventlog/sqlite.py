@@ -13,14 +13,14 @@ from typing import Any
 from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
 
+from botledger.adapters.eventlog import tables
 from botledger.adapters.eventlog.owners import Owners
+from botledger.adapters.eventlog.pool import READERS, Pool
 from botledger.adapters.eventlog.tables import EVENTS_TABLE, Tables, create_statements
-from botledger.application.forks import ForkHooks
 from botledger.application.ports.clock import Clock, SystemClock
 from botledger.domain.errors import StoreError
 
-LOCK_TIMEOUT_S = 30.0
-_READERS = 4
+_ROWS_TABLE = "(key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID"
 
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process keeps it locked. End or resume that process.",
@@ -38,19 +38,15 @@ def connect(location: str, clock: Clock | None) -> "SqliteStore":
     return SqliteStore(path, clock or SystemClock())
 
 
-class SqliteStore:
+class SqliteStore(Pool["_Connection"]):
     def __init__(self, path: Path | None, clock: Clock) -> None:
         self._path = path
         owners = self._owners = Owners(path and path.with_name(f"{path.name}-owners"))
-        self._writer = _Connection(path, clock, owners)
-        # Readers have connections of their own, so that a long read never delays a commit.
-        self._readers = [_Connection(path, clock, owners) for _ in range(_READERS if path else 0)]
-        self._connections = [self._writer, *self._readers]
-        _FORKS.add(self)
+        readers = [_Connection(path, clock, owners) for _ in range(READERS if path else 0)]
+        super().__init__(_Connection(path, clock, owners), readers)
 
     def read(self) -> AbstractContextManager["_Connection"]:
-        idle = (reader for reader in self._readers if not reader.lock.locked())
-        return self._transaction(next(idle, self._connections[-1]), "BEGIN")
+        return self._transaction(self._reader(), "BEGIN")
 
     def write(self) -> AbstractContextManager["_Connection"]:
         return self._transaction(self._writer, "BEGIN IMMEDIATE")
@@ -62,9 +58,7 @@ class SqliteStore:
             connection.truncate_wal()
 
     def close(self) -> None:
-        for connection in self._connections:
-            with connection.lock:
-                connection.close()
+        super().close()
         self._owners.release()
 
     @contextmanager
@@ -84,22 +78,16 @@ class SqliteStore:
                 where = self._path or "in memory"
                 raise StoreError(f"Cannot use the store {where}: {cause}. {remedy}") from error
 
-    # SQLite's record of its locks is per process, and a child that inherits an open connection
-    # believes that it holds locks which it does not. So no connection is open across a fork.
-
     def _before_fork(self) -> None:
-        for connection in self._connections:
-            connection.lock.acquire()
-            if self._path:
+        # SQLite's record of its locks is per process, and a child that inherits an open connection
+        # believes that it holds locks which it does not. So no connection is open across a fork.
+        super()._before_fork()
+        if self._path:
+            for connection in self._connections:
                 connection.close()
 
-    def _after_fork(self) -> None:
-        for connection in self._connections:
-            connection.lock.release()
-
-    def _in_child(self) -> None:
+    def _disown(self) -> None:
         self._owners.disown()
-        self._after_fork()
 
 
 class _Connection(Tables):
@@ -141,7 +129,7 @@ class _Connection(Tables):
             with self.transaction("BEGIN IMMEDIATE"):
                 if not self.query(is_made):
                     self._recorder.create_table()
-                    for statement in create_statements("TEXT", "BLOB", "WITHOUT ROWID"):
+                    for statement in create_statements("TEXT", "BLOB", _ROWS_TABLE):
                         self._cursor.execute(statement)
 
     def close(self) -> None:
@@ -166,7 +154,7 @@ class _Connection(Tables):
             try:
                 return self._cursor.execute(sql, parameters).fetchall()
             except sqlite3.OperationalError as error:
-                deadline = deadline or time.monotonic() + LOCK_TIMEOUT_S
+                deadline = deadline or time.monotonic() + tables.LOCK_TIMEOUT_S
                 if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
             time.sleep(random.uniform(0.0005, 0.002))
@@ -174,7 +162,7 @@ class _Connection(Tables):
     query = insist
 
     def truncate_wal(self) -> None:
-        deadline = time.monotonic() + LOCK_TIMEOUT_S
+        deadline = time.monotonic() + tables.LOCK_TIMEOUT_S
         while self.insist("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             if time.monotonic() > deadline:
                 raise StoreError(
@@ -215,8 +203,3 @@ class _Joined(SQLiteDatastore):
 
 def _code(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
-
-
-_FORKS = ForkHooks(
-    before=SqliteStore._before_fork, parent=SqliteStore._after_fork, child=SqliteStore._in_child
-)

@@ -17,20 +17,21 @@ from botledger.domain.book import FORMAT
 from botledger.domain.errors import StoreError
 
 EVENTS_TABLE = "botledger_events"
+FORMAT_QUERY = "SELECT version FROM botledger_format"
+LOCK_TIMEOUT_S = 30.0
 
 _HEADER = struct.Struct(">q32s")
 _LAST_CHARACTER = "\U0010ffff"
 
 
-def create_statements(text: str, blob: str, rows_options: str = "") -> list[str]:
+def create_statements(text: str, blob: str, rows_table: str) -> list[str]:
     """The tables beside the events, given the database's names for ordered text and for bytes."""
     return [
         "CREATE TABLE botledger_format (version INTEGER NOT NULL)",
         f"INSERT INTO botledger_format VALUES ({FORMAT})",
         f"CREATE TABLE botledger_texts (owner {text} NOT NULL, digest {text} NOT NULL,"
         f" salt {blob} NOT NULL, body {blob}, PRIMARY KEY (owner, digest))",
-        f"CREATE TABLE botledger_rows (key {text} PRIMARY KEY, value {blob} NOT NULL)"
-        f" {rows_options}",
+        f"CREATE TABLE botledger_rows {rows_table}",
     ]
 
 
@@ -45,21 +46,24 @@ class Tables(ABC):
 
     @abstractmethod
     def change(self, sql: str, each: Sequence[Sequence[object]]) -> None:
-        """Run a statement once for each set of parameters."""
+        """Run a statement for each set of parameters, or once with them all as its VALUES."""
 
     @abstractmethod
     def insert_events(self, first_position: int, events: Sequence[StoredEvent]) -> None: ...
 
     def check_format(self) -> None:
-        found = [version for (version,) in self.query("SELECT version FROM botledger_format")]
+        found = [version for (version,) in self.query(FORMAT_QUERY)]
         if found != [FORMAT]:
             raise StoreError(
                 f"The store has format {', '.join(map(str, found)) or 'none'}, and this botledger "
                 f"knows only format {FORMAT}. Upgrade botledger."
             )
 
+    def last_query(self) -> str:
+        return self._events(f"ORDER BY {self.POSITION} DESC LIMIT 1")
+
     def last(self) -> Record | None:
-        records = self._select(f"ORDER BY {self.POSITION} DESC LIMIT 1", ())
+        records = _records(self.query(self.last_query()))
         return records[0] if records else None
 
     def records(self, after: int, limit: int) -> Sequence[Record]:
@@ -87,22 +91,11 @@ class Tables(ABC):
         self.insert_events(records[0].position, events)
 
     def _select(self, clauses: str, parameters: Sequence[object]) -> list[Record]:
-        rows = self.query(
-            f"SELECT {self.POSITION}, originator_id, originator_version, topic, state"
-            f" FROM {EVENTS_TABLE} {clauses}",
-            parameters,
-        )
-        header, size, make = _HEADER.unpack_from, _HEADER.size, Record._make
-        try:
-            return [
-                make((position, stream, version, name, *header(state), state[size:]))
-                for position, stream, version, name, state in rows
-            ]
-        except (struct.error, TypeError):
-            first = min(r[0] for r in rows if not isinstance(r[4], bytes) or len(r[4]) < size)
-            raise StoreError(
-                f"The record at position {first} is damaged. Restore the store from an export."
-            ) from None
+        return _records(self.query(self._events(clauses), parameters))
+
+    def _events(self, clauses: str) -> str:
+        columns = f"{self.POSITION}, originator_id, originator_version, topic, state"
+        return f"SELECT {columns} FROM {EVENTS_TABLE} {clauses}"
 
     def row(self, key: str) -> bytes | None:
         rows = self.query("SELECT value FROM botledger_rows WHERE key = ?", (key,))
@@ -147,4 +140,19 @@ class Tables(ABC):
         self.change("INSERT INTO botledger_texts VALUES (?, ?, ?, ?)", texts)
 
     def erase_texts(self, owners: Iterable[str]) -> None:
-        self.change("DELETE FROM botledger_texts WHERE owner = ?", [(owner,) for owner in owners])
+        each = [(owner,) for owner in owners]
+        self.change("DELETE FROM botledger_texts WHERE owner IN (VALUES (?))", each)
+
+
+def _records(rows: Sequence[Any]) -> list[Record]:
+    header, size, make = _HEADER.unpack_from, _HEADER.size, Record._make
+    try:
+        return [
+            make((position, stream, version, name, *header(state), state[size:]))
+            for position, stream, version, name, state in rows
+        ]
+    except (struct.error, TypeError):
+        first = min(r[0] for r in rows if not isinstance(r[4], bytes) or len(r[4]) < size)
+        raise StoreError(
+            f"The record at position {first} is damaged. Restore the store from an export."
+        ) from None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from botledger.adapters.extras import install_command
 from botledger.adapters.files import structure
 from botledger.adapters.local.models import CONTEXT_TOKENS, DEFAULT_MODEL, PUBLISHED, Spec
 from botledger.adapters.local.server import Endpoint, server_for
@@ -77,7 +78,7 @@ class LocalModel(Provider):
 
     def _obstacle(self) -> str | None:
         if not all(map(find_spec, _EXTRA)):
-            return f"The embedded model is not installed. Run: {_install_command()}"
+            return f"The embedded model is not installed. Run: {install_command('local')}"
         if self._spec.model not in PUBLISHED and not os.path.isfile(self._spec.model):  # noqa: PTH113
             return f"There is no file {self._spec.model}. Correct the route's model."
         return None
@@ -110,18 +111,3 @@ def _locate(model: str) -> str:
         f"The local model {model!r} is neither a path to a .gguf file nor a known name. "
         f"{suggest(model, PUBLISHED)}"
     )
-
-
-def _install_command() -> str:
-    """From wherever botledger itself was installed, which installers record (PEP 610)."""
-    import json
-    from importlib.metadata import distributions
-    from urllib.parse import urlsplit
-
-    for installed in distributions(name="botledger"):
-        origin = json.loads(installed.read_text("direct_url.json") or "{}")
-        if "url" in origin and not urlsplit(origin["url"]).password:
-            vcs = origin.get("vcs_info")
-            url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
-            return f'pip install "botledger[local] @ {url}"'
-    return 'pip install "PATH_TO_BOTLEDGER[local]"'
