@@ -27,7 +27,9 @@ _TASKS = {
 }
 """As of the releases of January and June 2026."""
 
-_HEADER = re.compile(r'(?:^|[,;\t|]) *"?model"? *([,;\t|])', re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(
+    r'^ *"?model"? *([,;\t|])|([,;\t|]) *"?model"? *(?:\2|$)', re.IGNORECASE | re.MULTILINE
+)
 
 File = str | os.PathLike[str]
 
@@ -82,7 +84,9 @@ def _rows(table: File) -> Iterator[tuple[int, list[str]]]:
         raise BadInput(f"{table} has no model column. Use a table_*.csv file from LiveBench.")
     above = text.count("\n", 0, header.start())
     start = text.rfind("\n", 0, header.start()) + 1
-    reader = csv.reader(StringIO(text[start:]), delimiter=header[1], skipinitialspace=True)
+    reader = csv.reader(
+        StringIO(text[start:]), delimiter=header[1] or header[2], skipinitialspace=True
+    )
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):

@@ -2,6 +2,7 @@
 
 import re
 from math import log2
+from unicodedata import normalize
 
 Features = tuple[str, ...]
 
@@ -21,6 +22,6 @@ def features(prompt: str) -> Features:
         prompt = f"{prompt[:HEAD_CHARS]} {prompt[-TAIL_CHARS:]}"
     stems = {
         "0" * min(len(token), 4) if token.isdigit() else token[:STEM_CHARS]
-        for token in _TOKEN.findall(prompt.lower())
+        for token in _TOKEN.findall(normalize("NFKC", prompt).lower())
     }
     return size, *sorted(stems)

@@ -6,7 +6,8 @@ word then matters only to the kinds that used it, so the model is sparse and fit
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from math import exp, log, log1p, sqrt
+from itertools import chain
+from math import exp, log, log1p, pow, sqrt
 from operator import itemgetter
 
 from attrs import field, frozen
@@ -22,8 +23,10 @@ SHARPNESS = 1.5
 """Words are not independent, so n of them count as this many times the square root of n."""
 MAX_MIXED = 3
 MIN_SHARE = 0.05
-FAMILIAR_MARGIN = 0.8
-"""A prompt is familiar if its kind knows this much as many of its words as of its oddest row's."""
+ODD_ONE_IN = 300
+"""A prompt is strange if it is less at home in a kind than all but so few of the kind's rows."""
+LEEWAY = 0.7
+"""But never if it has this share of the median's likeness: rows may all follow one template."""
 
 
 @frozen
@@ -32,17 +35,18 @@ class Classifier:
     log_rows: tuple[float, ...] = ()
     word_cost: tuple[float, ...] = ()
     """What every word of a prompt costs each kind. Words that the kind uses earn it back."""
-    min_known: tuple[float, ...] = ()
-    """The share of a prompt's words that a kind must have seen, for the prompt to be of it."""
+    min_likeness: tuple[float, ...] = ()
+    """How well a kind must know a prompt's words, for the prompt to be of it."""
     postings: dict[str, bytes] = field(factory=dict)
-    """For each word, the numbers of the kinds that use it, then as many weights."""
+    """For each word, in thirds: the kinds that use it, its weight in each, and how often."""
 
     def predict(self, words: Features, among: Collection[str]) -> dict[str, float]:
         """The likely kinds with their shares, likeliest first. Empty for a strange prompt."""
         found = [posting for posting in map(self.postings.get, words) if posting]
         earned = [0] * len(self.kinds)
         for posting in found:
-            for number, weight in zip(posting, posting[len(posting) // 2 :], strict=False):
+            third = len(posting) // 3
+            for number, weight in zip(posting, posting[third : 2 * third], strict=False):
                 earned[number] += weight
         scale = SHARPNESS / sqrt(len(found) or 1)
         odds = [
@@ -51,16 +55,20 @@ class Classifier:
             if self.kinds[n] in among
         ]
         ranked = sorted(odds, reverse=True)[:MAX_MIXED]
-        if not any(self._knows(number, found, len(words)) for _, number in ranked):
+        if not any(self._is_like(number, found, len(words)) for _, number in ranked):
             return {}
         shares = {self.kinds[number]: exp(odd - ranked[0][0]) for odd, number in ranked}
         shares = {kind: share for kind, share in shares.items() if share >= MIN_SHARE}
         whole = sum(shares.values())
         return {kind: share / whole for kind, share in shares.items()}
 
-    def _knows(self, number: int, found: list[bytes], words: int) -> bool:
-        known = sum(posting.find(number, 0, len(posting) // 2) >= 0 for posting in found)
-        return known >= self.min_known[number] * words
+    def _is_like(self, number: int, found: list[bytes], words: int) -> bool:
+        steps = 0
+        for posting in found:
+            third = len(posting) // 3
+            if (place := posting.find(number, 0, third)) >= 0:
+                steps += posting[2 * third + place]
+        return _likeness(steps, words) >= self.min_likeness[number]
 
 
 def fit_classifier(prompts: Mapping[str, Sequence[Features]]) -> Classifier:
@@ -73,25 +81,37 @@ def fit_classifier(prompts: Mapping[str, Sequence[Features]]) -> Classifier:
         overall.update(count)
     # A word seen once predicts little, and is the likeliest to be someone's name or secret.
     commonest = sorted(overall.items(), key=itemgetter(1), reverse=True)[:MAX_VOCABULARY]
-    uses: dict[str, dict[int, int]] = {word: {} for word, seen in commonest if seen > 1}
+    uses: dict[str, list[tuple[int, int, int]]] = {w: [] for w, seen in commonest if seen > 1}
     per_use = overall.total() / SMOOTHING_WORDS
     for number, count in enumerate(counts):
         for word, seen in count.items():
             if word in uses:
-                nats = log1p(per_use * seen / overall[word])
-                uses[word][number] = min(255, round(STEPS_PER_NAT * nats))
+                uses[word].append((number, _steps(per_use * seen / overall[word]), _steps(seen)))
+    # Each row is judged by the others alone, as a new prompt would be.
+    by_others = (
+        {w: _steps(seen - 1) for w, seen in count.items() if w in uses and overall[w] > 2}
+        for count in counts
+    )
     return Classifier(
         tuple(kinds),
         tuple(round(log(len(prompts[kind])), 4) for kind in kinds),
         tuple(round(log1p(count.total() / SMOOTHING_WORDS), 4) for count in counts),
-        tuple(_min_known(prompts[k], c, uses) for k, c in zip(kinds, counts, strict=True)),
-        {word: bytes([*weights, *weights.values()]) for word, weights in uses.items()},
+        tuple(map(_min_likeness, (prompts[kind] for kind in kinds), by_others)),
+        {word: bytes(chain(*zip(*used, strict=True))) for word, used in uses.items()},
     )
 
 
-def _min_known(prompts: Sequence[Features], count: Counter[str], kept: Collection[str]) -> float:
-    """Each row is judged by the others alone, as a new prompt would be."""
-    shared = {word for word, seen in count.items() if seen > 1 and word in kept}
-    shares = sorted(len(shared.intersection(words)) / len(words) for words in prompts)
-    oddest = shares[len(shares) // 50]  # Not the very oddest: files hold mistakes.
-    return round(max(FAMILIAR_MARGIN * oddest, 1 / 3), 4)
+def _min_likeness(prompts: Sequence[Features], steps: Mapping[str, int]) -> float:
+    own = sorted(_likeness(sum(steps.get(w, 0) for w in words), len(words)) for words in prompts)
+    least = min(own[len(own) // ODD_ONE_IN], LEEWAY * own[len(own) // 2])
+    return round(max(least, _steps(1)), 4)
+
+
+def _likeness(steps: int, words: int) -> float:
+    """A plain sum would favour any long prompt, and a mean any that is short and bland."""
+    return steps / pow(words, 0.75)
+
+
+def _steps(count: float) -> int:
+    """A logarithm that fits in a byte."""
+    return min(255, round(STEPS_PER_NAT * log1p(count)))

@@ -30,7 +30,7 @@ class Tradeoff:
 
 
 PRESETS: dict[Preset, Tradeoff] = {
-    "economy": Tradeoff(0.75, 0.5),
+    "economy": Tradeoff(0.75, 0.35),
     "balanced": Tradeoff(0.9, 0.17),
     "quality": Tradeoff(0.95, 0.1),
 }

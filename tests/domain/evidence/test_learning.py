@@ -41,8 +41,8 @@ def test_floors_are_relative_to_the_best_configured_route():
 
 
 def test_each_preset_tolerates_less_loss_than_the_one_before():
-    routes = route("tiny", 0.1), route("small", 4), route("big", 10)
-    fitted = fit(rows(SUM, "sums", {"tiny": 0.8, "small": 0.94, "big": 1}, 1000))
+    routes = route("tiny", 0.1), route("small", 5), route("big", 10)
+    fitted = fit(rows(SUM, "sums", {"tiny": 0.82, "small": 0.94, "big": 1}, 1000))
     presets = "economy", "balanced", "quality"
     chosen = [package(SUM, Evidence(fitted=fitted), routes, preset=p).route for p in presets]
     assert chosen == ["tiny", "small", "big"]
