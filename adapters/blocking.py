@@ -13,6 +13,7 @@ from anyio.from_thread import BlockingPortal
 
 from botledger.adapters import bootstrap
 from botledger.adapters.bootstrap import Home, Parts
+from botledger.application.audit.service import Audit
 from botledger.application.forks import ForkHooks
 from botledger.application.history import Event
 from botledger.application.intake import Options
@@ -124,6 +125,7 @@ class SyncLedger:
         except BaseException:
             self._loop.close()
             raise
+        self.audit = SyncAudit(self._loop, self._ledger.audit)
         self._open = True
         atexit.register(self.close)
 
@@ -177,6 +179,30 @@ class SyncLedger:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _auditing(
+    method: Callable[Concatenate[Audit, P], Awaitable[T]],
+) -> Callable[Concatenate["SyncAudit", P], T]:
+    def call(self: "SyncAudit", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._loop.call(lambda: method(self._audit, *args, **kwargs))
+
+    return functools.update_wrapper(call, method)
+
+
+class SyncAudit:
+    def __init__(self, loop: _Loop, audit: Audit) -> None:
+        self._loop = loop
+        self._audit = audit
+
+    verify = _auditing(Audit.verify)
+    checkpoint = _auditing(Audit.checkpoint)
+    export = _auditing(Audit.export)
+    replay = _auditing(Audit.replay)
+    explain = _auditing(Audit.explain)
+    forget = _auditing(Audit.forget)
+    activate = _auditing(Audit.activate)
+    rebuild = _auditing(Audit.rebuild)
 
 
 class SyncStream:

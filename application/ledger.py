@@ -9,6 +9,7 @@ import anyio
 
 from botledger.application import history, intake, limits, reconciling, spending
 from botledger.application.attempts import Attempts
+from botledger.application.audit.service import Audit
 from botledger.application.history import Event, Filter, Page, Subscription
 from botledger.application.hosted import HostAttempt, Hosted
 from botledger.application.intake import Options, TermOptions
@@ -37,6 +38,7 @@ class Ledger:
 
     def __init__(self, journal: Journal, routes: Routes, clock: Clock, wait_s: float) -> None:
         attempts = Attempts(journal, wait_s)
+        self.audit = Audit(journal)
         self._journal = journal
         self._routes = routes
         self._clock = clock

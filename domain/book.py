@@ -26,6 +26,8 @@ class Restored:
     """The events before this one came from an export."""
 
     actor: str | None
+    text: bool
+    """Whether the export had their texts."""
 
 
 @frozen
@@ -54,8 +56,8 @@ def begin(book: Book | None, ledger: str) -> list[Event]:
     return [] if book else [Opened(ledger, FORMAT, ALGORITHM)]
 
 
-def restore(book: Book, actor: str | None) -> list[Event]:
-    return [Restored(actor)]
+def restore(book: Book, actor: str | None, *, text: bool) -> list[Event]:
+    return [Restored(actor, text)]
 
 
 def activate(book: Book, actor: str | None) -> list[Event]:

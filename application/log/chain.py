@@ -10,6 +10,8 @@ from botledger.application.ports.store import Text
 GENESIS = bytes(32)
 """The hash before the first record."""
 
+SALT_BYTES = 16
+
 _FRAME = struct.Struct(">QQqII").pack
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -30,7 +32,7 @@ def digest(salt: bytes, body: bytes) -> str:
 
 def seal(owner: str, body: bytes) -> Text:
     """The salt is erased with the text, after which the digest cannot even confirm a guess."""
-    salt = os.urandom(16)
+    salt = os.urandom(SALT_BYTES)
     return Text(owner, digest(salt, body), salt, body)
 
 

@@ -150,18 +150,18 @@ class Journal:
             self._writer.join()
         self.store.close()
 
-    def _check_open(self) -> None:
+    def check_open(self) -> None:
         if self._closed:
             raise StoreError("The ledger is closed. Use it inside its `with` block.")
 
     def _read(self, query: Job[T]) -> T:
-        self._check_open()
+        self.check_open()
         with self.store.read() as reader:
             check_views(reader)
             return query(Session(reader))
 
     def _start_writer(self) -> None:
-        self._check_open()
+        self.check_open()
         if self._writer is None:
             self._writer = threading.Thread(target=self._serve, name="botledger", daemon=True)
             self._writer.start()

@@ -44,6 +44,7 @@ class Session:
         self._rows = cache.rows
         self._dirty: dict[str, None] = {}
         self._texts: dict[TextRef, tuple[Text, bool]] = {}
+        self._erased: dict[str, frozenset[TextRef]] = {}
         self._undo: list[tuple[dict[str, Any], str, Any]] = []
 
     @property
@@ -131,6 +132,7 @@ class Session:
         new = aggregate.evolve(old, codec.decode_event(record.name, record.payload), at)
         self._states[record.stream] = record.version, new
         views.project(self, aggregate, id, record.version, old, new, at)
+        self.put(views.HEAD, "position", record.position)
 
     # Views
 
@@ -193,6 +195,11 @@ class Session:
         text = self._sealed(id, ref)
         return text and chain.digest(text.salt, codec.encode_canonically(value)) == ref
 
+    def erase(self, owner: str) -> None:
+        """Stage the erasure of an owner's texts, with those that this commit has staged so far."""
+        staged = (ref for ref, (text, _) in self._texts.items() if text.owner == owner)
+        self._set(self._erased, owner, frozenset(staged))
+
     def _sealed(self, id: str, ref: TextRef | None) -> Text | None:
         if ref is None:
             return None
@@ -231,10 +238,14 @@ class Session:
             records.append(Record(position, stream, version, name, at, hash, payload))
         if records:
             transaction.append(records)
+            self.put(views.HEAD, "position", position)
+            if self._erased:
+                transaction.erase_texts(self._erased)
             transaction.put_texts(
                 [
                     text if store else text._replace(body=None)
                     for text, store in self._texts.values()
+                    if text.digest not in self._erased.get(text.owner, ())
                 ]
             )
         if self._dirty:

@@ -1,5 +1,6 @@
 """The public names. Import them from `botledger`; all else may change."""
 
+import botledger.audit as audit
 from botledger.adapters.blocking import SyncLedger
 from botledger.adapters.bootstrap import open
 from botledger.application.ledger import Ledger
@@ -75,6 +76,7 @@ __all__ = [
     "UnknownPrice",
     "Usage",
     "WrongState",
+    "audit",
     "open",
     "open_sync",
 ]

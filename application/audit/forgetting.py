@@ -1,0 +1,50 @@
+"""Erasing text. The log keeps its digests, so the chain is untouched, and gains who erased it."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from botledger.application import family, recovery
+from botledger.application.log import views
+from botledger.application.log.session import Session
+from botledger.domain import book, task
+from botledger.domain.book import BOOK, BOOK_ID
+from botledger.domain.errors import NotFound, WrongState
+
+Finder = Callable[[Session, str], Iterable[str]]
+
+
+def _tasks_of(session: Session, tenant: str) -> Iterable[str]:
+    return (id for id, found in session.scan(views.TASKS) if found.terms.tenant == tenant)
+
+
+# A feature that keeps text under an id of its own adds a function here that finds those ids.
+
+OF_TASK: tuple[Finder, ...] = ()
+"""Given a task's id: the other owners whose text goes with that task's."""
+OF_TENANT: tuple[Finder, ...] = (_tasks_of,)
+"""Given a tenant: the owners of its text."""
+
+
+def owners_of_task(session: Session, id: str) -> list[str]:
+    if family.named(session, id).created.kind == "package":
+        raise WrongState(f"{id} is one package of a team. Name its task, {task.root_of(id)}.")
+    return [id]
+
+
+def owners_of_tenant(session: Session, tenant: str) -> list[str]:
+    """This reads every task, so it is done outside the writer's lock."""
+    if owners := [owner for find in OF_TENANT for owner in find(session, tenant)]:
+        return owners
+    raise NotFound(f"Nothing belongs to the tenant {tenant!r:.60}. Check its spelling.")
+
+
+def forget(session: Session, named: Sequence[str], actor: str | None) -> tuple[str, ...]:
+    recovery.recover(session)
+    owners = dict.fromkeys(named)
+    for id in named:
+        if found := session.get(views.TASKS, id):
+            task.check_forgettable(found, id)
+            owners |= dict.fromkeys(owner for find in OF_TASK for owner in find(session, id))
+    for owner in owners:
+        session.execute(BOOK, BOOK_ID, book.forget, owner, actor)
+        session.erase(owner)
+    return tuple(owners)
