@@ -1,7 +1,7 @@
 """The composition root. The library, the command line and the tests all start here."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -17,6 +17,7 @@ from botledger.application.log.session import Session
 from botledger.application.ports.clock import Clock, SystemClock
 from botledger.application.ports.provider import Provider, ProviderFactory
 from botledger.application.ports.store import Store
+from botledger.application.ports.tool import Tool
 from botledger.application.routes import Routes
 from botledger.application.settings import RouteSettings, Settings
 from botledger.domain import book
@@ -34,6 +35,8 @@ class Parts(TypedDict, total=False):
     settings: Settings | Mapping[str, Any] | None
     providers: Mapping[str, Provider | ProviderFactory] | None
     """By the name that routes give as their `provider`."""
+    tools: Sequence[Tool]
+    """Beside the built-in ones, for Bots to be granted."""
     store: Store | None
     clock: Clock | None
 
@@ -53,6 +56,7 @@ async def start(
     *,
     settings: Settings | Mapping[str, Any] | None = None,
     providers: Mapping[str, Provider | ProviderFactory] | None = None,
+    tools: Sequence[Tool] = (),
     store: Store | None = None,
     clock: Clock | None = None,
 ) -> Ledger:
@@ -61,7 +65,7 @@ async def start(
     connected = {name: _connect(name, r, providers or {}) for name, r in chosen.routes.items()}
     journal = Journal(store or open_store(folder, chosen, clock))
     routes = Routes(chosen.routes, connected, _secrets(chosen))
-    ledger = Ledger(journal, routes, clock or SystemClock(), chosen.budget.wait_s)
+    ledger = Ledger(journal, routes, clock or SystemClock(), chosen.budget.wait_s, tools)
 
     def begin(session: Session) -> None:
         session.execute(BOOK, BOOK_ID, book.begin, new_id())

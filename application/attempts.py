@@ -185,6 +185,7 @@ class Attempts:
             effort=intent.effort,
             max_output_tokens=intent.max_output_tokens,
             hold_usd=intent.hold_usd,
+            bot=terms.bot,
         )
         session.create(ATTEMPT, id, attempt.start, started)
         flight.id, flight.owner = id, session.owner

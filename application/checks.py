@@ -18,7 +18,7 @@ def check_schema(schema: Mapping[str, Any]) -> None:
     _validator(msgspec.json.encode(schema))
 
 
-def schema_fault(schema: Mapping[str, Any], answer: str) -> str | None:
+def schema_fault(schema: Mapping[str, Any], answer: str, what: str = "The answer") -> str | None:
     """What is wrong with the answer, or None if it is one JSON value that fits."""
     from jsonschema.exceptions import best_match
     from referencing.exceptions import Unresolvable
@@ -27,13 +27,13 @@ def schema_fault(schema: Mapping[str, Any], answer: str) -> str | None:
         value = msgspec.json.decode(answer)
         fault = best_match(_validator(msgspec.json.encode(schema)).iter_errors(value))
     except (msgspec.DecodeError, RecursionError) as error:
-        return f"The answer is not JSON: {error}."
+        return f"{what} is not JSON: {error}."
     except Unresolvable as error:
         return f"The schema refers to {error.ref!r}, which is not in it. Put it under $defs."
     if fault is None:
         return None
     message = fault.message[:_MAX_FAULT_CHARS]
-    return f"The answer does not fit the schema at {fault.json_path}: {message}."
+    return f"{what} does not fit the schema at {fault.json_path}: {message}."
 
 
 @lru_cache(maxsize=64)

@@ -29,3 +29,9 @@ def packages(session: Session, id: str) -> dict[str, Task]:
         return {}
     ids = (package_id(id, package.id) for package in plan.confirmed.packages)
     return {id: task for id in ids if (task := session.find(TASK, id))}
+
+
+def with_descendants(session: Session, id: str) -> list[str]:
+    """The task, and those that it delegated, however deep."""
+    children = named(session, id).children
+    return [id, *(each for child in children for each in with_descendants(session, child))]

@@ -101,7 +101,7 @@ def page(session: Session, wanted: Filter, limit: int, before: str | None) -> Pa
 
 def _matching(session: Session, wanted: Filter, states: tuple[str, ...]) -> Iterator[str]:
     needle = (wanted.search or "").strip().casefold()
-    with_text = _search(session, needle) if needle else set()
+    with_text = {owner for owner, _ in texts_with(session, needle)} if needle else set()
     for id, task in _candidates(session, wanted, states):
         terms = task.terms
         names = (id, terms.tenant or "", *terms.labels.values())
@@ -128,23 +128,24 @@ def _candidates(
     )
 
 
-def _search(session: Session, needle: str) -> set[str]:
-    """The submissions with a prompt, an answer, an error or a note that holds the needle."""
-    as_stored, owners, after = codec.encode(needle)[1:-1].decode(), set(), ("", "")
+def texts_with(session: Session, needle: str) -> Iterator[tuple[str, Any]]:
+    """Each prompt, message, answer, error or note that holds the needle, after its owner."""
+    as_stored, after = codec.encode(needle)[1:-1].decode(), ("", "")
     while texts := session.reader.texts(after, _PAGE):
         for owner, _, _, body in texts:
-            if not body or owner in owners or as_stored not in body.decode().casefold():
-                continue
-            if any(needle in text.casefold() for text in _prose(codec.decoder(Any)(body))):
-                owners.add(owner)
+            if body and as_stored in body.decode().casefold():
+                stored = codec.decoder(Any)(body)
+                if any(needle in text.casefold() for text in _prose(stored)):
+                    yield owner, stored
         after = texts[-1][:2]
-    return owners
 
 
 def _prose(stored: object) -> list[str]:
     match stored:
         case str():
             return [stored]
+        case {"role": _, "text": str(text)}:
+            return [text]
         case {"messages": list(messages), "system": system}:
             return [system or "", *(message["text"] for message in messages)]
     return []
@@ -170,7 +171,7 @@ def _summary(session: Session, id: str) -> Summary:
 def timeline(session: Session, id: str) -> tuple[Event, ...]:
     """Every event of the task, its plan, its packages, its Attempts and their holds."""
     family.named(session, id)
-    own = (record for record in session.reader.streams(id) if record.stream[len(id)] in "/@.")
+    own = (record for record in session.reader.streams(id) if record.stream[len(id)] in "/@.~")
     return tuple(map(_event, own))
 
 

@@ -23,7 +23,12 @@ class TermOptions(TypedDict, total=False):
     store_text: bool
 
 
-class Options(TermOptions, total=False):
+class TurnOptions(TermOptions, total=False):
+    max_usd: Amount | None
+    ceiling_usd: Amount | None
+
+
+class Options(TurnOptions, total=False):
     """The fields of `Request` and `Terms` say what each means. None is the default."""
 
     messages: Sequence[Message | Mapping[str, str]] | None
@@ -38,11 +43,9 @@ class Options(TermOptions, total=False):
     steps: Sequence[Step | Mapping[str, Any]] | None
     pins: Mapping[str, str] | None
     cheapest: bool
-    max_usd: Amount | None
-    ceiling_usd: Amount | None
 
 
-_TERMS = frozenset(fields_dict(Terms))
+_TERMS = frozenset(fields_dict(Terms)) - {"bot", "via", "root"}
 _KNOWN = _TERMS | frozenset(fields_dict(Request))
 _MAX_DEADLINE = timedelta(days=366)
 
@@ -52,7 +55,7 @@ def read(task: str | None, options: Mapping[str, Any], now: datetime) -> tuple[R
         if name not in _KNOWN:
             raise BadInput(f"Unknown option {name!r}. {suggest(name, _KNOWN)}")
     asked = {k: v for k, v in options.items() if v is not None and k not in _TERMS}
-    messages = [_message(message) for message in _listed(asked, "messages")]
+    messages = [_message(message) for message in listed(asked, "messages")]
     if task is not None:
         messages.append(("user", task))
     # Chat histories carry the system prompt as their first message.
@@ -60,9 +63,9 @@ def read(task: str | None, options: Mapping[str, Any], now: datetime) -> tuple[R
         asked["system"] = messages.pop(0)[1]
     asked["messages"] = tuple(Message(*message) for message in messages)
     if "criteria" in asked:
-        asked["criteria"] = tuple(_listed(asked, "criteria"))
+        asked["criteria"] = tuple(listed(asked, "criteria"))
     if "steps" in asked:
-        asked["steps"] = tuple(_step(step) for step in _listed(asked, "steps"))
+        asked["steps"] = tuple(_step(step) for step in listed(asked, "steps"))
     for name in ("schema", "pins"):
         if name in asked:
             asked[name] = _mapping(asked[name], name)
@@ -83,7 +86,7 @@ def terms(options: Mapping[str, Any], now: datetime) -> Terms:
     return Terms(**given)
 
 
-def _listed(asked: Mapping[str, Any], name: str) -> Sequence[Any]:
+def listed(asked: Mapping[str, Any], name: str) -> Sequence[Any]:
     value = asked.get(name, ())
     if not isinstance(value, list | tuple):
         raise BadInput(f"{name} must be a list, not {type(value).__name__}.")

@@ -1,6 +1,6 @@
 """The facade. It reads arguments and hands them to a service; the rules are all elsewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from datetime import date, datetime
 from typing import Literal, Unpack
@@ -10,11 +10,18 @@ import anyio
 from botledger.application import history, intake, limits, reconciling, spending
 from botledger.application.attempts import Attempts
 from botledger.application.audit.service import Audit
+from botledger.application.bots.cards import ASK_USER
+from botledger.application.bots.chatting import Chatting
+from botledger.application.bots.dispatch import MAIN_TOOLS
+from botledger.application.bots.facade import Bots
+from botledger.application.bots.toolbox import Toolbox
+from botledger.application.bots.turn import Resumer
 from botledger.application.history import Event, Filter, Page, Subscription
 from botledger.application.hosted import HostAttempt, Hosted
 from botledger.application.intake import Options, TermOptions
 from botledger.application.log.journal import Journal
 from botledger.application.ports.clock import Clock
+from botledger.application.ports.tool import Tool
 from botledger.application.previews import Preview, Previews
 from botledger.application.results import Result
 from botledger.application.routes import Routes
@@ -36,16 +43,21 @@ Verdict = Literal["succeeded", "failed", "cancelled"]
 class Ledger:
     """What `botledger.open` gives. Use it from any thread and event loop, and across `fork`."""
 
-    def __init__(self, journal: Journal, routes: Routes, clock: Clock, wait_s: float) -> None:
+    def __init__(
+        self, journal: Journal, routes: Routes, clock: Clock, wait_s: float, tools: Iterable[Tool]
+    ) -> None:
         attempts = Attempts(journal, wait_s)
+        toolbox = Toolbox((*tools, ASK_USER, *MAIN_TOOLS))
         self.audit = Audit(journal)
         self._journal = journal
         self._routes = routes
         self._clock = clock
         self._previews = Previews(journal, routes)
-        self._runner = Runner(journal, attempts, routes, clock)
+        self._runner = Runner(journal, attempts, routes, clock, Resumer(toolbox))
         self._tasks = Tasks(journal, routes, self._previews, self._runner)
         self._hosted = Hosted(journal, attempts, routes)
+        chatting = Chatting(journal, self._runner, self._tasks, toolbox)
+        self.bots = Bots(journal, routes, toolbox, chatting, clock)
 
     # Doing work
 
@@ -98,7 +110,7 @@ class Ledger:
         self, *, concurrency: int = 8, grace: float = 30.0
     ) -> AbstractAsyncContextManager[Worker]:
         """Run submitted tasks during the block. After it, calls in flight get `grace` seconds."""
-        return Worker.running(self._journal, self._runner, concurrency, grace)
+        return Worker.running(lambda: Worker(self._journal, self._runner, concurrency), grace)
 
     def attempt(
         self,

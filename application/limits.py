@@ -45,7 +45,7 @@ def _set_timezone(session: Session, name: str, source: Source, actor: str | None
 def resume_waiting(session: Session) -> None:
     """There may be room now. Tasks that still do not fit go back to waiting."""
     for id, _ in list(session.scan(views.UNFINISHED, "waiting/")):
-        session.execute(TASK, id, task.resume)
+        session.execute(TASK, id, task.resume, "budget")
 
 
 def calendar(session: Session) -> Calendar:
@@ -86,7 +86,7 @@ def task_limit(limits: Iterable[Limits], terms: Terms) -> Usd | None:
 def caps(session: Session, terms: Terms, root: str, now: Windows) -> list[Cap]:
     """Every limit that the submission `root` is under, those that lift latest first."""
     limits = {scope: limits_of(session, scope) for scope in terms.scopes}
-    found = []
+    root, found = terms.root or root, []
     if (most := task_limit(limits.values(), terms)) is not None:
         found.append(Cap(f"task:{root}", "task", most, tally(session, ALL_TIME, f"task:{root}")))
     periods: tuple[tuple[Period, str, datetime], ...] = (

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from botledger.application import family
+from botledger.application import endings, family
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.settlement import settle
@@ -31,6 +31,9 @@ def abandon(session: Session, id: str, owner: str, cause: Cause) -> Task | None:
         in_doubt = in_doubt or tried.outcome == "unknown"
     found = session.execute(TASK, id, task.abandon, owner, in_doubt=in_doubt, cause=cause)
     if found.ended:
+        if found.state == "cancelled":
+            endings.stop(session, id, None)
+        endings.spread(session, id)
         for part in family.packages(session, id):
             session.execute(TASK, part, task.skip, task.Ended("cancelled", found.ended.reason))
     return found

@@ -31,6 +31,7 @@ _EXPLANATIONS: dict[Reason | None, str] = {
     "stopped": "It was stopped on request.",
     "blocked": "A package that it depends on did not succeed.",
     "package": "One of its packages did not succeed.",
+    "step-limit": "It made as many model calls as one turn may.",
     "reconciled": "A person recorded this outcome.",
 }
 
@@ -68,8 +69,12 @@ class Result:
     answer: str | None
     """Whatever text there is, even if it was cut short. `text` is the safe way to read it."""
     receipts: tuple[Receipt, ...]
-    """One for every request, those of its packages included."""
+    """One for every request, those of its packages and delegated tasks included."""
     packages: tuple["Result", ...]
+    delegated: tuple["Result", ...]
+    """The tasks that a Main Bot handed on in this turn."""
+    writes: tuple[Receipt, ...]
+    """For a Bot's turn, one for each call of a tool that writes."""
     tenant: str | None
     labels: dict[str, str]
     created_at: datetime
@@ -102,7 +107,9 @@ class Result:
 def load(session: Session, id: str) -> Result:
     task = family.named(session, id)
     packages = tuple(load(session, part) for part in family.packages(session, id))
-    own = tuple(_receipt(*attempt) for attempt in family.attempts(session, id).items())
+    delegated = tuple(load(session, child) for child in task.children)
+    attempts = family.attempts(session, id).items()
+    own = tuple(_receipt(id, attempt) for id, attempt in attempts if not attempt.is_tool)
     ended = task.ended
     return Result(
         id=id,
@@ -110,8 +117,10 @@ def load(session: Session, id: str) -> Result:
         reason=ended.reason if ended else None,
         error=_error(session, id, task),
         answer=session.text(id, ended.answer, str) if ended else None,
-        receipts=tuple(receipt for part in packages for receipt in part.receipts) + own,
+        receipts=tuple(receipt for part in packages + delegated for receipt in part.receipts) + own,
         packages=packages,
+        delegated=delegated,
+        writes=tuple(_receipt(id, attempt) for id, attempt in attempts if attempt.is_tool),
         tenant=task.terms.tenant,
         labels=dict(task.terms.labels),
         created_at=task.created_at,

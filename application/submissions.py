@@ -31,11 +31,14 @@ def key_digest(tenant: str | None, key: str | None) -> str | None:
     return sha256(codec.encode((tenant, key))).hexdigest()[:32]
 
 
-def check_key(session: Session, key: str | None, request: Request | None) -> None:
+def check_key(
+    session: Session, key: str | None, request: Request | None, conversation: str | None = None
+) -> None:
     """Raise Duplicate or KeyConflict if the key is taken."""
     if key is None or (id := session.get(views.KEYS, key)) is None:
         return
-    earlier = session.load(TASK, id).created.request
+    created = session.load(TASK, id).created
+    earlier = created.request if created.conversation == conversation else None
     # Erased text cannot be compared. Sending nothing is the safe side.
     if request and earlier and session.is_text(id, earlier, request) is not False:
         raise Duplicate(id)

@@ -4,7 +4,7 @@ from functools import partial
 
 import anyio
 
-from botledger.application import family, previews, recovery, results, submissions
+from botledger.application import endings, family, previews, recovery, results, submissions
 from botledger.application.ids import new_id
 from botledger.application.log import views
 from botledger.application.log.bell import Bell
@@ -100,8 +100,7 @@ class Tasks:
         def request_stop(session: Session) -> Result:
             _submission(session, id)
             recovery.recover(session)
-            for each in (*family.packages(session, id), id):
-                session.execute(TASK, each, task.request_stop, actor)
+            endings.stop(session, id, actor)
             return results.load(session, id)
 
         return await self._journal.write(request_stop)
@@ -116,6 +115,8 @@ class Tasks:
             for part, package in family.packages(session, id).items():
                 if package.ended and package.state != "succeeded":
                     session.execute(TASK, part, task.retry, None, actor)
+            if not background and not self._runner.can_take(session, id):
+                raise WrongState("Its Bot has a tool that this program lacks. Retry it from there.")
             return self._runner.restore(session, Tenure(id))
 
         if background:

@@ -1,7 +1,7 @@
 """Running the queue of submitted tasks. Any number of workers may share one store."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import islice
@@ -9,13 +9,13 @@ from itertools import islice
 import anyio
 from anyio.abc import TaskGroup
 
-from botledger.application import recovery
+from botledger.application import endings, family, recovery
 from botledger.application.background import plain_task_group
 from botledger.application.log import views
 from botledger.application.log.bell import Bell
 from botledger.application.log.journal import ANY_STREAM, Journal
 from botledger.application.log.session import Session
-from botledger.application.running.run import Run, Tenure
+from botledger.application.running.run import OnProgress, Run, Tenure
 from botledger.application.running.runner import Runner
 from botledger.application.slots import BoundedSlots
 from botledger.domain import task
@@ -34,12 +34,22 @@ _log = logging.getLogger("botledger")
 
 
 class Worker:
-    def __init__(self, journal: Journal, runner: Runner, concurrency: int) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        runner: Runner,
+        concurrency: int,
+        only: str | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> None:
+        """`only` keeps it to one task, and to what that task delegates."""
         if type(concurrency) is not int or not 1 <= concurrency <= MAX_CONCURRENCY:
             raise BadInput(f"concurrency must be from 1 to {MAX_CONCURRENCY}, not {concurrency!r}.")
         self._journal = journal
         self._runner = runner
         self._concurrency = concurrency
+        self._only = only
+        self._on_progress = on_progress
         self._bell = Bell()
         self._slots = BoundedSlots(concurrency, self._bell.ring)
         self._taken = 0
@@ -48,11 +58,9 @@ class Worker:
 
     @staticmethod
     @asynccontextmanager
-    async def running(
-        journal: Journal, runner: Runner, concurrency: int, grace_s: float
-    ) -> AsyncIterator["Worker"]:
+    async def running(make: Callable[[], "Worker"], grace_s: float) -> AsyncIterator["Worker"]:
         """Work during the block. After it, take nothing new, and give calls in flight some time."""
-        worker = Worker(journal, runner, concurrency)
+        worker = make()  # Here, because it belongs to the event loop that enters the block.
         async with plain_task_group() as group:
             serving = group.start_soon(worker._serve, group)
             try:
@@ -111,8 +119,7 @@ class Worker:
         if not session.load(BOOK, BOOK_ID).active:
             return []
         claims = []
-        due = session.scan(views.DUE, stop=views.due_key(session.now, "~"), page=room)
-        for _, id in list(islice(due, room)):
+        for id in list(islice(self._due(session, room), room)):
             session.execute(TASK, id, task.claim, session.owner)
             tenures.append(tenure := Tenure(id, session.owner))
             try:
@@ -120,10 +127,20 @@ class Worker:
             except Refused as refusal:
                 ended = task.refused(refusal, session.keep(id, str(refusal)))
                 session.execute(TASK, id, task.end, session.owner, ended)
+                endings.spread(session, id)
         return claims
 
+    def _due(self, session: Session, page: int) -> Iterator[str]:
+        if self._only:
+            family_ids = family.with_descendants(session, self._only)
+            ids = (id for id in family_ids if session.load(TASK, id).is_due(session.now))
+        else:
+            due = session.scan(views.DUE, stop=views.due_key(session.now, "~"), page=page)
+            ids = (id for _, id in due)
+        return (id for id in ids if self._runner.can_take(session, id))
+
     async def _finish(self, run: Run) -> None:
-        run.slots = self._slots
+        run.slots, run.on_progress = self._slots, self._on_progress
         try:
             await self._runner.finish(run)
         except Exception:

@@ -58,6 +58,10 @@ class Cap:
     resets_at: datetime | None = None
     """In the budget's own time zone."""
 
+    @property
+    def is_used_up(self) -> bool:
+        return add(self.tally.spent, self.tally.unknown) >= self.limit
+
 
 CROWDED_FOR = timedelta(seconds=5)
 """How long submitted work stands back after it has waited in vain for calls in flight."""

@@ -14,6 +14,9 @@ from botledger.domain.aggregate import Aggregate, Outcome, TextRef
 from botledger.domain.bill import NO_REPLY, UNBILLED, Bill
 from botledger.domain.money import ZERO, Usd
 
+TOOL_ROUTE = "tool:"
+"""With a tool's name, it stands where a model call has its route."""
+
 Cause = Literal[
     "length",  # The output limit cut the answer.
     "refusal",  # The model would not answer.
@@ -34,6 +37,7 @@ class Started:
     effort: str | None
     max_output_tokens: int | None
     hold_usd: Usd | None
+    bot: str | None = None
 
 
 @frozen
@@ -80,6 +84,10 @@ class Attempt:
     @property
     def cost_usd(self) -> Usd | None:
         return self.ended.bill.cost_usd if self.ended else None
+
+    @property
+    def is_tool(self) -> bool:
+        return self.started.route.startswith(TOOL_ROUTE)
 
     @property
     def in_doubt(self) -> bool:

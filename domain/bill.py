@@ -27,6 +27,7 @@ class Bill:
 
 
 UNBILLED = Bill(ZERO, "unbilled")
+FREE = Bill(ZERO, "free")
 NO_REPLY = Bill(None, "no-reply")
 
 

@@ -64,6 +64,8 @@ def check_scope(scope: str) -> None:
         forms = [GLOBAL, *(f"{known}:{name or 'NAME'}" for known in SCOPE_KINDS)]
         raise BadInput(f"Unknown scope {scope!r:.60}. {suggest(str(scope), forms)}")
     check_name(name, "A scope's name")
+    if kind == "bot" and name != name.lower():
+        raise BadInput(f"A Bot's scope is in lower case. Write {scope.lower()!r}.")
 
 
 def default_scope(scope: str) -> str | None:

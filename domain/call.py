@@ -8,12 +8,15 @@ from attrs import frozen
 from botledger.domain.money import Usd, usd
 from botledger.domain.pricing import Price, Usage
 from botledger.domain.request import Message
+from botledger.domain.tool import ToolCall, ToolSpec
 
 Finish = Literal["stop", "length", "refusal"]
 
 _TOKENS_PER_MESSAGE = 16
 _TOKENS_PER_CALL = 256
 _TOKENS_PER_SCHEMA = 512
+_TOKENS_FOR_TOOLS = 1024
+_TOKENS_PER_TOOL = 32
 
 
 @frozen(kw_only=True)
@@ -26,6 +29,9 @@ class Call:
     schema: dict[str, Any] | None = None
     effort: str | None = None
     """A level that the route declares, or None to send nothing."""
+    tools: tuple[ToolSpec, ...] = ()
+    ongoing: bool = False
+    """The conversation will go on: cache its prompt, and give back what must be sent again."""
 
 
 @frozen
@@ -44,6 +50,9 @@ class Reply:
     raw_usage: dict[str, Any] | None = None
     unlisted: bool = False
     """No list price fits this call, as on an unusual service tier, so the route's must not."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    native: str | None = None
+    """Reasoning blocks and signatures. They come back, to this model alone, as `Message.native`."""
 
     def __attrs_post_init__(self) -> None:
         # Replies come from adapters that we did not write, and their figures become money.
@@ -63,20 +72,34 @@ _REPLY_TYPES = (
     ("reported_usd", Usd | None),
     ("price", Price | None),
     ("raw_usage", dict | None),
+    ("tool_calls", tuple),
+    ("native", str | None),
 )
 
 
 def prompt_bound(
-    messages: tuple[Message, ...], system: str | None, schema: dict[str, Any] | None
+    messages: tuple[Message, ...],
+    system: str | None,
+    schema: dict[str, Any] | None,
+    tools: tuple[ToolSpec, ...] = (),
 ) -> int:
     """The most prompt tokens that a provider can count for this input.
 
     No tokenizer makes more than one token of a byte. The allowances cover the chat template and
-    the instructions that providers add for structured output.
+    the instructions that providers add for structured output and for tools.
     """
     bound = _TOKENS_PER_CALL + _utf8_size(system or "")
     for message in messages:
         bound += _TOKENS_PER_MESSAGE + _utf8_size(message.text)
+        for call in (message.call,) if message.call else message.tool_calls:
+            bound += _TOKENS_PER_TOOL + _utf8_size(call.id + call.name + call.arguments)
+        if message.native:
+            bound += max(message.native.tokens, _utf8_size(message.native.data))
+    if tools:
+        bound += _TOKENS_FOR_TOOLS
+        for tool in tools:
+            bound += _TOKENS_PER_TOOL + _utf8_size(tool.name + tool.description)
+            bound += len(json.dumps(tool.parameters))
     if schema is not None:
         bound += _TOKENS_PER_SCHEMA + len(json.dumps(schema))
     return bound

@@ -31,7 +31,7 @@ def next_move(
     if last and last.bill != UNBILLED:
         return ending(tried[-1])  # It may have taken effect, so it is never repeated unasked.
     for choice in choices:
-        if choice.route not in barred and (delay := _delay(choice.route, tried)) is not None:
+        if choice.route not in barred and (delay := delay_for(choice.route, tried)) is not None:
             return Send(choice, delay)
     return ending(tried[-1]) if last else None
 
@@ -45,7 +45,7 @@ def ending(attempt: Attempt) -> Ended:
     return Ended(ended.outcome, ended.cause, ended.answer, ended.error)
 
 
-def _delay(route: str, tried: Sequence[Attempt]) -> float | None:
+def delay_for(route: str, tried: Sequence[Attempt]) -> float | None:
     """How long to wait before calling the route, or None if it is used up."""
     refusals = [
         attempt.ended

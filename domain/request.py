@@ -13,10 +13,11 @@ from attrs import field, frozen
 from botledger.domain.errors import BadInput, suggest
 from botledger.domain.money import Usd
 from botledger.domain.route import EFFORTS
+from botledger.domain.tool import Native, ToolCall
 
 Preset = Literal["economy", "balanced", "quality"]
 Mode = Literal["single", "team", "cascade"]
-Role = Literal["user", "assistant"]
+Role = Literal["user", "assistant", "tool"]
 
 MAX_TEXT_CHARS = 8_000_000
 MAX_MESSAGES = 20_000
@@ -47,9 +48,16 @@ def check_choice(value: object, choices: tuple[str, ...], what: str) -> None:
 class Message:
     role: Role
     text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    native: Native | None = None
+    call: ToolCall | None = None
+    """For a tool's result: the call that it answers, without its arguments."""
+    failed: bool = False
 
     def __attrs_post_init__(self) -> None:
         check_choice(self.role, _ROLES, "message role")
+        if (self.role == "tool") != (self.call is not None):
+            raise BadInput("Only a Bot's conversation has tool messages. Use user or assistant.")
         if not isinstance(self.text, str):
             raise BadInput(f"A task or message must be text, not {type(self.text).__name__}.")
 
@@ -134,6 +142,11 @@ class Terms:
     deadline: datetime | None = None
     """No call starts after it, and one in flight is cut off."""
     store_text: bool = True
+    bot: str | None = None
+    via: tuple[str, ...] = ()
+    """The Bots that delegated it, each of which is charged too."""
+    root: str | None = None
+    """The task that the delegating began with. Its limit covers them all."""
 
     def __attrs_post_init__(self) -> None:
         for what in ("tenant", "project", "actor"):
@@ -161,6 +174,8 @@ class Terms:
             scopes += (f"tenant:{self.tenant}",)
         if self.project:
             scopes += (f"project:{self.project}",)
+        if self.bot:
+            scopes += tuple(f"bot:{bot}" for bot in (*self.via, self.bot))
         return scopes
 
 

@@ -7,6 +7,7 @@ turns "delivered at least once" into "sent at most once".
 from datetime import datetime
 from typing import Literal, assert_never
 
+import attrs
 from attrs import frozen
 
 from botledger.domain.aggregate import Aggregate, Outcome, TextRef
@@ -14,15 +15,27 @@ from botledger.domain.attempt import Cause
 from botledger.domain.errors import Refused, WrongState
 from botledger.domain.request import Terms
 
-Kind = Literal["plan", "package", "host"]
-"""A confirmed plan, one package of a team plan, or a call that the host application makes."""
+Kind = Literal["plan", "package", "host", "turn"]
+"""A confirmed plan, a package of a team plan, a call of the host application, or a Bot's turn."""
 
 State = Literal["queued", "waiting", "running"] | Outcome
 Reason = (
     Cause
-    | Literal["check-failed", "refused", "deadline", "stopped", "blocked", "package", "reconciled"]
+    | Literal[
+        "check-failed",
+        "refused",
+        "deadline",
+        "stopped",
+        "blocked",
+        "package",
+        "step-limit",
+        "reconciled",
+    ]
 )
 """Why a task did not simply succeed: its last Attempt's cause, or one of its own."""
+
+
+WaitsFor = Literal["budget", "person", "tasks"]
 
 
 @frozen(kw_only=True)
@@ -34,6 +47,9 @@ class Created:
     """None: it was submitted, and waits for a worker."""
     key: str | None = None
     """The digest of the tenant and the caller's key."""
+    conversation: str | None = None
+    parent: str | None = None
+    """The turn that delegated it."""
 
 
 @frozen
@@ -50,6 +66,12 @@ class Attempted:
 class Deferred:
     until: datetime
     why: TextRef
+    waits_for: WaitsFor = "budget"
+
+
+@frozen
+class Delegated:
+    child: str
 
 
 @frozen
@@ -76,7 +98,17 @@ class Retried:
     actor: str | None
 
 
-Event = Created | Claimed | Attempted | Deferred | Requeued | StopRequested | Ended | Retried
+Event = (
+    Created
+    | Claimed
+    | Attempted
+    | Deferred
+    | Delegated
+    | Requeued
+    | StopRequested
+    | Ended
+    | Retried
+)
 
 
 @frozen
@@ -93,6 +125,7 @@ class Round:
 class Task:
     created: Created
     created_at: datetime
+    children: tuple[str, ...]
     round: Round
     attempts: int
     state: State
@@ -111,6 +144,9 @@ class Task:
         if self.state == "queued":
             return self.created_at
         return self.deferred.until if self.deferred else None
+
+    def is_due(self, now: datetime) -> bool:
+        return self.state == "queued" or (self.deferred is not None and self.deferred.until <= now)
 
     @property
     def status(self) -> State | Literal["cancelling"]:
@@ -131,8 +167,8 @@ def package_id(root: str, package: str) -> str:
 
 
 def root_of(id: str) -> str:
-    """The submission that a task, or an Attempt, belongs to."""
-    return id.partition("@")[0].partition(".")[0]
+    """The submission that a task, an Attempt or a card belongs to."""
+    return id.partition("@")[0].partition("~")[0].partition(".")[0]
 
 
 def create(_: None, created: Created) -> list[Event]:
@@ -149,27 +185,37 @@ def claim(task: Task, owner: str) -> list[Event]:
     return [] if task.due is None else [Claimed(owner)]
 
 
-def attempt(task: Task, owner: str, now: datetime) -> list[Event]:
+def check_owner(task: Task, owner: str) -> None:
     if task.owner != owner:
         raise Halted("This process lost its lock on the store, so it sent nothing more.")
     if task.round.stop_requested:
         raise Halted("A stop was requested.", "stopped")
+
+
+def attempt(task: Task, owner: str, now: datetime) -> list[Event]:
+    check_owner(task, owner)
     if task.round.deadline and now >= task.round.deadline:
         raise Halted("The deadline passed.", "deadline")
     return [Attempted(task.attempts + 1)]
 
 
-def defer(task: Task, owner: str, until: datetime, why: TextRef) -> list[Event]:
-    """Wait for room, but never past the deadline."""
+def defer(
+    task: Task, owner: str, until: datetime, why: TextRef, waits_for: WaitsFor = "budget"
+) -> list[Event]:
+    """Wait, but never past the deadline."""
     if task.owner != owner:
         return []
     if task.round.stop_requested:
         return [Ended("cancelled", "stopped")]
-    return [Deferred(min(until, task.round.deadline or until), why)]
+    return [Deferred(min(until, task.round.deadline or until), why, waits_for)]
 
 
-def resume(task: Task) -> list[Event]:
-    return [Requeued()] if task.state == "waiting" else []
+def resume(task: Task, waits_for: WaitsFor) -> list[Event]:
+    return [Requeued()] if task.deferred and task.deferred.waits_for == waits_for else []
+
+
+def delegate(task: Task, child: str) -> list[Event]:
+    return [Delegated(child)]
 
 
 def request_stop(task: Task, actor: str | None) -> list[Event]:
@@ -228,8 +274,10 @@ def check_forgettable(task: Task, id: str) -> None:
 def evolve(task: Task, event: Event, at: datetime) -> Task:
     if isinstance(event, Created):
         first = Round(1, event.owner is None, event.terms.deadline)
-        return Task(event, at, first, 0, "running" if event.owner else "queued", at, event.owner)
-    same = task.created, task.created_at
+        return Task(
+            event, at, (), first, 0, "running" if event.owner else "queued", at, event.owner
+        )
+    same = task.created, task.created_at, task.children
     match event:
         case Attempted(number):
             return Task(*same, task.round, number, task.state, task.since, task.owner)
@@ -238,13 +286,15 @@ def evolve(task: Task, event: Event, at: datetime) -> Task:
         case Claimed(owner):
             return Task(*same, task.round, task.attempts, "running", at, owner)
         case Deferred():
-            return Task(*same, task.round, task.attempts, "waiting", at, deferred=event)
+            # Whoever was awaiting it may be gone by the time that it can go on.
+            unattended = attrs.evolve(task.round, background=True)
+            return Task(*same, unattended, task.attempts, "waiting", at, deferred=event)
+        case Delegated(child):
+            return attrs.evolve(task, children=(*task.children, child))
         case Requeued():
             return Task(*same, task.round, task.attempts, "queued", at)
         case StopRequested():
-            old = task.round
-            stopping = Round(old.first_attempt, old.background, old.deadline, stop_requested=True)
-            return Task(*same, stopping, task.attempts, task.state, task.since, task.owner)
+            return attrs.evolve(task, round=attrs.evolve(task.round, stop_requested=True))
         case Retried(owner):
             fresh = Round(task.attempts + 1, background=owner is None)
             return Task(*same, fresh, task.attempts, "running" if owner else "queued", at, owner)
@@ -263,6 +313,7 @@ TASK = Aggregate(
         "task.claimed.v1": Claimed,
         "task.attempted.v1": Attempted,
         "task.deferred.v1": Deferred,
+        "task.delegated.v1": Delegated,
         "task.requeued.v1": Requeued,
         STOP_REQUESTED: StopRequested,
         "task.ended.v1": Ended,

@@ -9,14 +9,27 @@ import msgspec
 from botledger.domain.aggregate import Aggregate
 from botledger.domain.attempt import ATTEMPT
 from botledger.domain.book import BOOK
+from botledger.domain.bot import BOT
 from botledger.domain.budget import BUDGET
+from botledger.domain.card import CARD
+from botledger.domain.conversation import CONVERSATION
 from botledger.domain.errors import StoreError
 from botledger.domain.money import plain
 from botledger.domain.plan import PLAN
 from botledger.domain.reservation import RESERVATION
 from botledger.domain.task import TASK
 
-AGGREGATES: tuple[Aggregate[Any], ...] = (BOOK, BUDGET, PLAN, TASK, ATTEMPT, RESERVATION)
+AGGREGATES: tuple[Aggregate[Any], ...] = (
+    BOOK,
+    BUDGET,
+    PLAN,
+    TASK,
+    ATTEMPT,
+    RESERVATION,
+    BOT,
+    CONVERSATION,
+    CARD,
+)
 
 Upcaster = Callable[[dict[str, Any]], dict[str, Any]]
 UPCASTERS: dict[str, tuple[str, Upcaster]] = {}

@@ -14,6 +14,9 @@ from botledger.domain import outage
 from botledger.domain.admission import NOTHING, Tally
 from botledger.domain.aggregate import Aggregate
 from botledger.domain.attempt import Attempt
+from botledger.domain.bot import Bot
+from botledger.domain.card import Asked, Card
+from botledger.domain.conversation import Conversation
 from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held, Reservation
 from botledger.domain.task import Task
@@ -54,6 +57,15 @@ IN_DOUBT = View("doubt", Attempt)
 """By id, the Attempts that need reconciling."""
 OUTAGES = View("outage", Outage)
 """By route."""
+BOTS = View("bot", Bot)
+OPEN_TURNS = View("open-turns", int)
+"""By Bot, its turns that are queued or running."""
+IN_FLIGHT = View("in-flight", int)
+"""By Bot, its Attempts that have not ended."""
+CHATS = View("chat", str)
+"""By conversation, its tenant."""
+CARDS = View("card", Asked)
+"""By id, the cards that are open."""
 
 _UNFINISHED_STATES = ("queued", "waiting", "running", "unknown")
 
@@ -103,8 +115,18 @@ def project(
             _project_reservation(rows, old, new)
         case Attempt():
             _project_attempt(rows, id, old, new, at)
+        case Bot():
+            rows.put(BOTS, id, new)
+        case Conversation() if old is None:
+            rows.put(CHATS, id, new.opened.tenant or "")
+        case Card():
+            rows.put(CARDS, id, None if new.closed else new.asked)
     if version % SNAPSHOT_EVERY == 0:
         rows.put(snapshots(aggregate), id, (version, new))
+
+
+def _count(rows: Rows, view: View[int], key: str, up: bool) -> None:
+    rows.put(view, key, (rows.get(view, key) or 0) + (1 if up else -1))
 
 
 def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
@@ -116,7 +138,9 @@ def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
     for task, present in ((old, False), (new, True)):
         if task is None:
             continue
-        rows.put(COUNTS, task.state, (rows.get(COUNTS, task.state) or 0) + (1 if present else -1))
+        _count(rows, COUNTS, task.state, present)
+        if task.terms.bot and task.state in ("queued", "running"):
+            _count(rows, OPEN_TURNS, task.terms.bot, present)
         if task.state in _UNFINISHED_STATES:
             rows.put(UNFINISHED, f"{task.state}/{id}", (task.owner or "") if present else None)
         if due := task.due:
@@ -135,6 +159,8 @@ def _project_reservation(rows: Rows, old: Reservation | None, new: Reservation) 
 def _project_attempt(rows: Rows, id: str, old: Attempt | None, new: Attempt, at: datetime) -> None:
     if new.in_doubt or (old and old.in_doubt):
         rows.put(IN_DOUBT, id, new if new.in_doubt else None)
+    if new.started.bot and (old is None or (new.ended and not old.ended)):
+        _count(rows, IN_FLIGHT, new.started.bot, old is None)
     known = rows.get(OUTAGES, new.started.route)
     if (observed := outage.observe(known, new, at)) != known:
         rows.put(OUTAGES, new.started.route, observed)

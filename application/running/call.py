@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import anyio
+from attrs import evolve
 
 from botledger.application.attempts import Ending, Flight, Intent
 from botledger.application.log.journal import Job
@@ -15,15 +16,16 @@ from botledger.application.secrets import Secrets, storable
 from botledger.domain.bill import NO_REPLY, UNBILLED, bill_for
 from botledger.domain.call import Call, Reply, prompt_bound
 from botledger.domain.errors import BotledgerError, NoRoute
-from botledger.domain.request import Terms
+from botledger.domain.request import Message, Terms
 from botledger.domain.route import Route
 from botledger.domain.routing import hold_for
+from botledger.domain.tool import Native
 
 T = TypeVar("T")
 
 
 def intent(task: str, route: Route, call: Call, terms: Terms) -> Intent:
-    bound = prompt_bound(call.messages, call.system, call.schema)
+    bound = prompt_bound(call.messages, call.system, call.schema, call.tools)
     return Intent(
         task=task,
         route=route.name,
@@ -78,7 +80,13 @@ async def _complete(
     """Never raises, unless it is cancelled: an adapter's fault is an unknown outcome."""
     try:
         with anyio.move_on_after(seconds):
-            return answered(await provider.complete(call, on_text), route, secrets)
+            reply = await provider.complete(call, on_text)
+            ending = answered(reply, route, secrets)
+            return (
+                evolve(ending, answer=secrets.mask(_message(reply, route)))
+                if call.ongoing
+                else ending
+            )
     except Exception as error:
         return failed(error, secrets)
     late = f"No complete reply came within {seconds:.3g} s. Raise timeout, then retry the task."
@@ -93,6 +101,16 @@ def answered(reply: Reply, route: Route | None, secrets: Secrets) -> Ending:
     if reply.finish == "stop":
         return Ending("succeeded", None, bill, text)
     return Ending("failed", reply.finish, bill, text)
+
+
+def _message(reply: Reply, route: Route) -> Message:
+    """The reply as a conversation keeps it. The calls of an answer that was cut are not made."""
+    if reply.finish != "stop":
+        return Message("assistant", storable(reply.text))
+    calls = tuple(evolve(call, arguments=storable(call.arguments)) for call in reply.tool_calls)
+    tokens = reply.usage.output if reply.usage else 0
+    native = Native(reply.native, route.name, route.model, tokens) if reply.native else None
+    return Message("assistant", storable(reply.text), calls, native)
 
 
 def failed(error: Exception, secrets: Secrets) -> Ending:

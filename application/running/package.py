@@ -151,8 +151,7 @@ class PackageRun:
 
     def _end(self, ended: Ended, session: Session) -> Result:
         self._take(session)
-        session.execute(TASK, self._id, task.end, self._run.owner, ended)
-        result = results.load(session, self._id)
+        result = self._run.end(session, self._id, ended)
         if result.answer is None and ended.answer:  # It is not stored, but the caller gets it.
             tried = family.attempts(session, self._id).items()
             source = next(id for id, a in tried if a.ended and a.ended.answer == ended.answer)

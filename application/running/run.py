@@ -4,12 +4,13 @@ import logging
 import random
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 import anyio
 from attrs import define, frozen
 
-from botledger.application import recovery, results
+from botledger.application import endings, recovery, results
 from botledger.application.attempts import Attempts
 from botledger.application.log.journal import Job, Journal
 from botledger.application.log.session import Session
@@ -20,19 +21,21 @@ from botledger.application.slots import UNBOUNDED, Slots
 from botledger.domain import task
 from botledger.domain.errors import Refused, StoreError
 from botledger.domain.request import Terms
-from botledger.domain.task import TASK
+from botledger.domain.task import TASK, Ended, WaitsFor
+from botledger.domain.tool import ToolCall
 
 
 @frozen
 class Progress:
-    """A call has started on a route, a piece of its text has come, or the package has ended."""
+    """A call has started on a route, text has come, a tool is used, or a package has ended."""
 
     task: str
     package: str
-    kind: Literal["started", "text", "ended"]
+    kind: Literal["started", "text", "tool", "ended"]
     route: str | None = None
     text: str = ""
     state: str | None = None
+    call: ToolCall | None = None
 
 
 OnProgress = Callable[[Progress], object]
@@ -74,11 +77,14 @@ class Services:
     clock: Clock
 
 
+Course = Callable[[Services, "Run"], Awaitable[Result]]
+
+
 @define(kw_only=True)
 class Run:
     tenure: Tenure
     terms: Terms
-    course: Callable[[Services, "Run"], Awaitable[Result]]
+    course: Course
     """Does the work, until the task ends or has to wait."""
     opening: Job[object] | None = None
     """What makes the task ours, if it is not yet. A refusal of the first call undoes it."""
@@ -100,11 +106,20 @@ class Run:
 
     def stand_back(self, session: Session, id: str, refusal: Refused) -> Result:
         """Record a refusal. Only submitted work waits for a later window."""
-        why = session.keep(id, str(refusal))
         if refusal.retry_at and session.load(TASK, self.id).round.background:
-            session.execute(TASK, id, task.defer, self.owner, refusal.retry_at, why)
-        else:
-            session.execute(TASK, id, task.end, self.owner, task.refused(refusal, why))
+            return self.wait(session, id, "budget", refusal.retry_at, str(refusal))
+        return self.end(session, id, task.refused(refusal, session.keep(id, str(refusal))))
+
+    def wait(
+        self, session: Session, id: str, waits_for: WaitsFor, until: datetime, why: str
+    ) -> Result:
+        session.execute(TASK, id, task.defer, self.owner, until, session.keep(id, why), waits_for)
+        endings.spread(session, id)
+        return results.load(session, id)
+
+    def end(self, session: Session, id: str, ended: Ended) -> Result:
+        session.execute(TASK, id, task.end, self.owner, ended)
+        endings.spread(session, id)
         return results.load(session, id)
 
     async def back_off(self, clock: Clock, seconds: float) -> None:

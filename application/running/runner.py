@@ -1,6 +1,7 @@
 """Owning a submission from its first commit to its last."""
 
 from functools import partial
+from typing import Protocol
 
 import anyio
 from anyio.lowlevel import current_token
@@ -14,22 +15,37 @@ from botledger.application.results import Result
 from botledger.application.routes import Routes
 from botledger.application.running.package import PackageRun
 from botledger.application.running.planned import Planned, restore
-from botledger.application.running.run import Run, Services, Tenure
+from botledger.application.running.run import Course, Run, Services, Tenure
 from botledger.application.running.team import TeamRun
 from botledger.domain.task import STOP_REQUESTED, TASK
 
 
+class Turns(Protocol):
+    def can_take(self, session: Session, id: str) -> bool: ...
+
+    def resume(self, session: Session, id: str) -> Course: ...
+
+
 class Runner:
-    def __init__(self, journal: Journal, attempts: Attempts, routes: Routes, clock: Clock) -> None:
+    def __init__(
+        self, journal: Journal, attempts: Attempts, routes: Routes, clock: Clock, turns: Turns
+    ) -> None:
         self._journal = journal
         self._attempts = attempts
         self._routes = routes
         self._clock = clock
+        self._turns = turns
+
+    def can_take(self, session: Session, id: str) -> bool:
+        """A Bot's turn is only for a program that defines all of the Bot's tools."""
+        return self._turns.can_take(session, id)
 
     def restore(self, session: Session, tenure: Tenure) -> Run:
         """Take up a submission from where the log has it."""
-        terms = session.load(TASK, tenure.id).terms
-        return Run(tenure=tenure, terms=terms, course=partial(follow, restore(session, tenure.id)))
+        id, found = tenure.id, session.load(TASK, tenure.id)
+        if found.created.kind == "turn":
+            return Run(tenure=tenure, terms=found.terms, course=self._turns.resume(session, id))
+        return Run(tenure=tenure, terms=found.terms, course=partial(follow, restore(session, id)))
 
     async def finish(self, run: Run) -> Result:
         """Run it until it ends or has to wait. A stop request from any process cuts it off."""

@@ -135,9 +135,11 @@ async def test_a_stop_is_pending_until_the_owner_confirms_it_and_the_hold_stays(
 async def test_cancelling_the_callers_task_at_any_step_leaves_a_true_record(tmp_path):
     provider = ScriptedProvider(otherwise=Gate())
     async with opened(tmp_path, provider) as ledger:
-        for steps in range(0, 400, 7):
+        await ledger.routes()
+        for steps in (None, *range(0, 400, 7)):
             running = asyncio.ensure_future(ledger.run("Go"))
-            for _ in range(steps):
+            await until(lambda: steps is not None or provider.calls)  # noqa: B023
+            for _ in range(steps or 0):
                 await asyncio.sleep(0)
             running.cancel()
             await asyncio.sleep(0)

@@ -1,0 +1,205 @@
+"""The tools' part of a turn: giving each call of the model's last answer its result."""
+
+from functools import partial
+from itertools import islice, takewhile
+from typing import Any
+
+import anyio
+from attrs import frozen
+
+from botledger.application import results
+from botledger.application.attempts import Ending, Intent
+from botledger.application.background import plain_task_group
+from botledger.application.bots import cards
+from botledger.application.bots.state import Turn
+from botledger.application.bots.toolbox import Errand, LedgerTool, Toolbox, Wait, arguments_of
+from botledger.application.log.session import Session
+from botledger.application.ports.tool import Tool, ToolContext, ToolError
+from botledger.application.results import Result
+from botledger.application.running.run import Progress, Run, Services
+from botledger.application.secrets import storable
+from botledger.domain import bot, conversation, task, transcript
+from botledger.domain.attempt import ATTEMPT, TOOL_ROUTE
+from botledger.domain.bill import FREE
+from botledger.domain.bot import BOT
+from botledger.domain.card import card_id
+from botledger.domain.conversation import CONVERSATION
+from botledger.domain.errors import BadInput, Refused, suggest
+from botledger.domain.money import ZERO
+from botledger.domain.request import Message
+from botledger.domain.task import TASK
+from botledger.domain.tool import ToolCall
+
+MAX_AT_ONCE = 16
+MAX_RESULT_SHARE = 0.25
+"""Of the context window, for one result."""
+
+
+@frozen
+class _Allowed:
+    """A call to a tool that the Bot has, with arguments that fit."""
+
+    index: int
+    call: ToolCall
+    tool: Tool | LedgerTool
+    arguments: dict[str, Any]
+
+    @property
+    def only_reads(self) -> bool:
+        return not isinstance(self.tool, LedgerTool) and not self.tool.writes
+
+
+class Acting:
+    def __init__(self, services: Services, run: Run, turn: Turn, toolbox: Toolbox) -> None:
+        self._services = services
+        self._run = run
+        self._turn = turn
+        self._toolbox = toolbox
+
+    async def step(self) -> Result | None:
+        """Neighbouring reads run together, and all else in order. Returns a result to stop."""
+        bot.check_enabled(self._turn.bot)
+        allowed = (a for each in self._turn.transcript.unanswered if (a := self._allow(*each)))
+        if (first := next(allowed, None)) is None:
+            return None
+        if isinstance(first.tool, LedgerTool):
+            return await self._commit(first, partial(self._errand, first.tool))
+        if not first.only_reads:
+            return await self._write(first, first.tool)
+        reads = [first, *islice(takewhile(lambda a: a.only_reads, allowed), MAX_AT_ONCE - 1)]
+        async with plain_task_group() as group:
+            for each in reads[1:]:
+                group.start_soon(self._read, each)
+            await self._read(first)
+        return None
+
+    def _allow(self, index: int, call: ToolCall) -> _Allowed | None:
+        """A call that may not be made gets its error here, and nothing happens."""
+        turn, tools = self._turn, self._toolbox.of(self._turn.bot)
+        try:
+            if index == turn.acting:
+                turn.acting = None
+                raise ToolError("This call was cut off, and may have run. It was not run again.")
+            if (tool := tools.get(call.name)) is None:
+                raise ToolError(f"You have no tool {call.name!r:.70}. {suggest(call.name, tools)}")
+            arguments = arguments_of(call, tool.spec)
+            if not isinstance(tool, LedgerTool):
+                tool.check(arguments, self._context())
+        except Exception as error:
+            turn.note(self._failure(call, error), index)
+            return None
+        return _Allowed(index, call, tool, arguments)
+
+    async def _read(self, allowed: _Allowed) -> None:
+        result = await self._use(allowed)
+        late = ToolError(f"It gave no result within {self._run.terms.timeout:g} s.")
+        self._turn.note(result or self._failure(allowed.call, late), allowed.index)
+
+    async def _write(self, allowed: _Allowed, tool: Tool) -> Result | None:
+        turn, run = self._turn, self._run
+        if tool.spec.name not in turn.bot.bindings.trusted:
+            parked = await self._commit(allowed, cards.approval)
+            if parked or (allowed.index, allowed.call) not in turn.transcript.unanswered:
+                return parked
+
+        def first(session: Session) -> None:
+            turn.before_attempt(run, session)
+            session.execute(
+                CONVERSATION, turn.conversation, conversation.act, turn.id, allowed.index
+            )
+
+        def then(session: Session, id: str) -> Result | None:
+            ended = session.load(ATTEMPT, id).ended
+            if session.load(TASK, turn.id).owner != run.owner:
+                return results.load(session, turn.id)  # Taken for dead. The record still counts.
+            if ended is None or ended.answer is None:
+                return run.end(session, turn.id, task.Ended("unknown", "timeout"))
+            turn.say(session, ended.answer, allowed.index)
+            return None
+
+        intent = Intent(task=turn.id, route=TOOL_ROUTE + tool.spec.name, hold_usd=ZERO)
+        async with self._services.attempts.attempt(
+            intent, first=first, admitted=run.tenure.begin, then=then, slots=run.slots
+        ) as flight:
+            turn.unsaid.clear()
+            if (result := await self._use(allowed)) is None:
+                flight.ending = Ending("unknown", "timeout", FREE)
+            else:
+                flight.ending = Ending(
+                    "failed" if result.failed else "succeeded", None, FREE, result
+                )
+                turn.transcript.add(result, allowed.index)
+        return flight.result
+
+    async def _use(self, allowed: _Allowed) -> Message | None:
+        """None: it was cut off by the timeout."""
+        call, tool = allowed.call, allowed.tool
+        assert not isinstance(tool, LedgerTool)
+        self._announce(call)
+        try:
+            with anyio.move_on_after(self._run.terms.timeout):
+                return self._result(call, await tool.run(allowed.arguments, self._context()))
+        except Exception as error:
+            return self._failure(call, error)
+        return None
+
+    async def _commit(self, allowed: _Allowed, decide: "cards.Decide") -> Result | None:
+        """Let the log answer the call, let it pass, or park the turn, all in one commit."""
+        turn, run = self._turn, self._run
+
+        def job(session: Session) -> Result | Message | None:
+            current = session.load(BOT, turn.bot.id)
+            bot.authorise(current, turn.bot.version, 0, session.now)
+            said = session.load(CONVERSATION, turn.conversation).said
+            errand = Errand(
+                task=turn.id,
+                bot=current,
+                call=allowed.call,
+                arguments=allowed.arguments,
+                card=card_id(turn.id, said, allowed.index, current.version),
+                table=self._services.table,
+            )
+            try:
+                answer = decide(session, errand)
+                result = self._result(allowed.call, answer) if isinstance(answer, str) else None
+            except ToolError as error:
+                answer, result = None, self._failure(allowed.call, error)
+            if isinstance(answer, Wait):
+                return run.wait(session, turn.id, answer.waits_for, answer.until, answer.why)
+            if result:
+                turn.say(session, session.keep(turn.id, result), allowed.index)
+            return result
+
+        outcome = await turn.commit(self._services, run, job)
+        if isinstance(outcome, Message):
+            self._announce(allowed.call)
+            turn.transcript.add(outcome, allowed.index)
+            return None
+        return outcome
+
+    @staticmethod
+    def _errand(tool: LedgerTool, session: Session, errand: Errand) -> str | Wait:
+        """The ledger's refusal of a model's request is the model's to hear."""
+        try:
+            return session.atomically(lambda session: tool.run(session, errand))
+        except (BadInput, Refused) as refusal:
+            raise ToolError(str(refusal)) from None
+
+    def _context(self) -> ToolContext:
+        return ToolContext(self._turn.bot.id, self._turn.id, self._turn.bot.bindings.folders)
+
+    def _announce(self, call: ToolCall) -> None:
+        self._run.report(Progress(self._turn.id, "answer", "tool", call=call))
+
+    def _result(self, call: ToolCall, text: object, *, failed: bool = False) -> Message:
+        if not isinstance(text, str):
+            raise ToolError(f"The tool returned {type(text).__name__}, not text.")
+        table = self._services.table
+        route = table.routes.get(self._turn.bot.bindings.route)
+        most = int(MAX_RESULT_SHARE * transcript.window(route))
+        shown = transcript.clip(table.secrets.mask(storable(text)), most)
+        return transcript.result_of(call, shown, failed=failed)
+
+    def _failure(self, call: ToolCall, error: Exception) -> Message:
+        text = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
+        return self._result(call, text, failed=True)

@@ -1,0 +1,105 @@
+"""Cards: putting a call before a person, and taking their answer from any process."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from attrs import frozen
+
+from botledger.application import family
+from botledger.application.bots.toolbox import Errand, LedgerTool, Wait
+from botledger.application.log import views
+from botledger.application.log.session import Session
+from botledger.application.ports.tool import ToolError
+from botledger.domain import card, task
+from botledger.domain.card import CARD, Answered, Asked, Kind
+from botledger.domain.errors import NotFound
+from botledger.domain.task import TASK
+from botledger.domain.tool import ToolCall, ToolSpec
+
+Decide = Callable[[Session, Errand], str | Wait | None]
+"""Gives a call its result, makes it wait, or lets it pass."""
+
+
+@frozen(kw_only=True)
+class OpenCard:
+    id: str
+    kind: Kind
+    task: str
+    bot: str
+    tool: str
+    arguments: str
+    """The very text that the tool will be given."""
+    expires_at: datetime
+
+
+def approval(session: Session, errand: Errand) -> Wait | None:
+    heard = _put(session, errand, "approval")
+    return heard if isinstance(heard, Wait) else None
+
+
+def _ask_user(session: Session, errand: Errand) -> str | Wait:
+    return _put(session, errand, "question")
+
+
+ASK_USER = LedgerTool(
+    ToolSpec(
+        "ask_user",
+        "Ask the user a question, and wait for the answer.",
+        {
+            "type": "object",
+            "properties": {"question": {"type": "string", "minLength": 1}},
+            "required": ["question"],
+        },
+    ),
+    _ask_user,
+)
+
+
+def _put(session: Session, errand: Errand, kind: Kind) -> str | Wait:
+    """What the person said. A denial, or silence, is an error for the model."""
+    id = errand.card
+    if session.find(CARD, id) is None:
+        expires = session.now + timedelta(seconds=errand.bot.bindings.patience_s)
+        asked = Asked(kind, errand.bot.id, session.keep(id, errand.call), expires)
+        session.create(CARD, id, card.ask, asked)
+    found = session.execute(CARD, id, card.expire, session.now)
+    if found.closed is None:
+        wanted = f"approval of {errand.call.name}" if kind == "approval" else "an answer"
+        why = f"{errand.bot.name} waits for {wanted}. See `botledger cards`."
+        return Wait("person", found.asked.expires_at, why)
+    if not isinstance(found.closed, Answered):
+        raise ToolError("Nobody answered in time, so this was not done.")
+    said = session.text(id, found.closed.text, str) or ""
+    if not found.closed.approved or not session.is_text(id, found.asked.call, errand.call):
+        raise ToolError(f"The user declined. {said}".strip())
+    return said
+
+
+def open_cards(session: Session, of: str | None) -> tuple[OpenCard, ...]:
+    """All of them, or those of one task and of the tasks that it delegated."""
+    prefixes = [f"{id}~" for id in family.with_descendants(session, of)] if of else [""]
+    return tuple(
+        OpenCard(
+            id=prefix + rest,
+            kind=asked.kind,
+            task=task.root_of(prefix + rest),
+            bot=asked.bot,
+            tool=call.name,
+            arguments=call.arguments,
+            expires_at=asked.expires_at,
+        )
+        for prefix in prefixes
+        for rest, asked in session.scan(views.CARDS, prefix)
+        if session.now < asked.expires_at
+        and (call := session.text(prefix + rest, asked.call, ToolCall))
+    )
+
+
+def answer(session: Session, id: str, approved: bool, text: str | None, actor: str | None) -> str:
+    """Close the card and queue its turn, whose id is returned."""
+    if not isinstance(id, str) or not id.isprintable() or session.find(CARD, id) is None:
+        raise NotFound(f"No card has the id {id!r:.60}. `botledger cards` lists the open ones.")
+    answered = Answered(approved, None if text is None else session.keep(id, text), actor)
+    session.execute(CARD, id, card.answer, answered, session.now)
+    session.execute(TASK, task.root_of(id), task.resume, "person")
+    return task.root_of(id)

@@ -1,0 +1,182 @@
+"""Choosing a Bot for a task and handing the task over, for the owner and for a Main Bot."""
+
+import os
+from datetime import timedelta
+from hashlib import sha256
+from typing import Any, get_args
+
+from attrs import evolve, frozen
+
+from botledger.application import limits, results
+from botledger.application.bots import roster, turn
+from botledger.application.bots.toolbox import Errand, LedgerTool, Wait
+from botledger.application.ids import new_id
+from botledger.application.log import codec, views
+from botledger.application.log.session import Session
+from botledger.application.ports.tool import ToolError
+from botledger.application.results import Result
+from botledger.application.routes import RouteTable
+from botledger.domain import delegation, task
+from botledger.domain.bot import Bot
+from botledger.domain.conversation import Opened
+from botledger.domain.delegation import Candidate, Need, Ranking
+from botledger.domain.errors import BadInput, NotFound, StalePreview
+from botledger.domain.request import Message, Preset, Request, Terms
+from botledger.domain.task import TASK
+from botledger.domain.tool import ToolSpec
+
+_LOOK_AGAIN = timedelta(hours=1)
+
+
+@frozen(kw_only=True)
+class BotPreview:
+    """Which Bot would get a task, and why not each of the others."""
+
+    request: Request
+    terms: Terms
+    need: Need
+    ranking: Ranking
+    basis: str
+    """A digest of the bindings, prices and qualities that the ranking came from."""
+    code: str
+    """Save it before dispatching. It finds the submission, holds only ids and grants nothing."""
+
+    @property
+    def bot(self) -> str:
+        """Raises NoRoute, with every reason, if no Bot is eligible."""
+        return self.ranking.bot
+
+
+def preview(
+    session: Session, table: RouteTable, request: Request, terms: Terms, need: Need
+) -> BotPreview:
+    if need.bot is not None:
+        need = evolve(need, bot=roster.named(session, need.bot).id)
+    candidates = [_candidate(session, table, each) for _, each in session.scan(views.BOTS)]
+    ranking = delegation.rank(candidates, need, delegation.chain_of(terms))
+    basis = [(each.bot.id, each.bot.version, each.route, each.quality) for each in candidates]
+    return BotPreview(
+        request=request,
+        terms=terms,
+        need=need,
+        ranking=ranking,
+        basis=sha256(codec.encode(basis)).hexdigest(),
+        code=os.urandom(16).hex(),
+    )
+
+
+def submit(session: Session, table: RouteTable, id: str, shown: BotPreview) -> Result:
+    if earlier := session.get(views.KEYS, shown.code):
+        return results.load(session, earlier)
+    now = preview(session, table, shown.request, shown.terms, shown.need)
+    if (now.basis, now.bot) != (shown.basis, shown.bot):
+        raise StalePreview("The Bots have changed since the preview was made. Make a new one.")
+    _hand_over(session, id, shown.bot, shown.request, shown.terms, key=shown.code)
+    return results.load(session, id)
+
+
+def find(session: Session, code: str) -> Result:
+    code = str(code).strip().lower()
+    if len(code) != 32 or not code.isascii() or not code.isalnum():
+        raise BadInput("That is not a submission code, which has 32 letters and digits.")
+    if (id := session.get(views.KEYS, code)) is None:
+        raise NotFound("No submission has that code now. One in flight may still arrive.")
+    return results.load(session, id)
+
+
+def _candidate(session: Session, table: RouteTable, found: Bot) -> Candidate:
+    route = table.routes.get(found.bindings.route)
+    route = route and roster.priced(route, found)
+    caps = limits.caps(session, Terms(bot=found.id), "", limits.windows(session))
+    spent = [cap for cap in caps if cap.scope == found.scope and cap.is_used_up]
+    paid = not (route and route.price and route.price.is_free)
+    return Candidate(
+        found,
+        route,
+        route.quality if route else None,
+        session.get(views.OPEN_TURNS, found.id) or 0,
+        f"Its {spent[0].period} limit is used up." if spent and paid else None,
+    )
+
+
+def _hand_over(
+    session: Session, id: str, bot: str, request: Request, terms: Terms, **links: str
+) -> None:
+    """In a side chat of its own, under that Bot's bindings and no others."""
+    terms = evolve(terms, bot=bot, via=delegation.chain_of(terms))
+    turn.begin(session, id, Opened(bot, id, terms.tenant), request, terms, owner=None, **links)
+
+
+# The tools of a Main Bot
+
+
+def _route_task(session: Session, errand: Errand) -> str:
+    asked, parent = errand.arguments, session.load(TASK, errand.task)
+    delegation.check_may_delegate(errand.bot, parent.terms, len(parent.children))
+    request = Request(messages=(Message("user", asked["task"]),))
+    terms = evolve(
+        parent.terms, root=parent.terms.root or errand.task, deadline=parent.round.deadline
+    )
+    need = Need(
+        asked.get("preset") or "balanced",
+        tuple(asked.get("tools") or ()),
+        bot=asked.get("bot") or None,
+    )
+    ranking = preview(session, errand.table, request, terms, need).ranking
+    if asked.get("preview"):
+        return codec.encode(ranking).decode()
+    _hand_over(session, id := new_id(), ranking.bot, request, terms, parent=errand.task)
+    session.execute(TASK, errand.task, task.delegate, id)
+    return codec.encode({"id": id, "bot": ranking.bot, "state": "queued"}).decode()
+
+
+def _status(session: Session, errand: Errand) -> str | Wait:
+    own = session.load(TASK, errand.task)
+    ids = [errand.arguments["id"]] if errand.arguments.get("id") else own.children
+    for id in ids:
+        child = session.find(TASK, id) if id.isalnum() else None
+        parent = session.find(TASK, child.created.parent or id) if child else None
+        if not parent or parent is child or parent.created.conversation != own.created.conversation:
+            raise ToolError("You delegated no task with that id in this conversation.")
+    found = [results.load(session, id) for id in ids]
+    running = [each.id for each in found if each.ended_at is None and each.id in own.children]
+    if running and errand.arguments.get("wait", True):
+        return Wait("tasks", session.now + _LOOK_AGAIN, f"It waits for {', '.join(running)}.")
+    told = [{"id": r.id, "state": r.state, "answer": r.answer, "error": r.error} for r in found]
+    return codec.encode(told).decode()
+
+
+def _schema(required: list[str], **properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def _is_main(found: Bot) -> bool:
+    return found.bindings.main
+
+
+_ROUTE_TASK = _schema(
+    ["task"],
+    task={"type": "string", "description": "All that the other Bot needs: it sees nothing else."},
+    bot={"type": "string", "description": "A Bot's name. Leave it out to have the best chosen."},
+    tools={"type": "array", "items": {"type": "string"}, "description": "Tools that it must have."},
+    preset={"type": "string", "enum": list(get_args(Preset))},
+    preview={"type": "boolean", "description": "Only show which Bots could take it."},
+)
+_STATUS = _schema(
+    [],
+    id={"type": "string", "description": "Leave it out for all that you delegated in this turn."},
+    wait={"type": "boolean", "description": "Wait until they have ended. The default is true."},
+)
+_DELEGATE = "Hand a task to another Bot, and get its id at once."
+
+MAIN_TOOLS = (
+    LedgerTool(ToolSpec("bot_route_task", _DELEGATE, _ROUTE_TASK), _route_task, _is_main),
+    LedgerTool(
+        ToolSpec("bot_dispatch", "The same as bot_route_task.", _ROUTE_TASK), _route_task, _is_main
+    ),
+    LedgerTool(
+        ToolSpec("bot_task_plan_status", "Get the state and answers of delegated tasks.", _STATUS),
+        _status,
+        _is_main,
+    ),
+)

@@ -1,0 +1,188 @@
+"""`ledger.bots`. It reads arguments and hands them on; the rules are all elsewhere."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Unpack
+
+from attrs import evolve
+
+from botledger.application import intake, submissions
+from botledger.application.bots import cards, dispatch, reading, roster
+from botledger.application.bots.cards import OpenCard
+from botledger.application.bots.chatting import Chatting
+from botledger.application.bots.dispatch import BotPreview
+from botledger.application.bots.reading import Chat, Line
+from botledger.application.bots.roster import BotOptions, Change, Profile
+from botledger.application.bots.toolbox import Toolbox
+from botledger.application.ids import new_id
+from botledger.application.intake import TurnOptions
+from botledger.application.log import views
+from botledger.application.log.journal import Journal
+from botledger.application.log.session import Session
+from botledger.application.ports.clock import Clock
+from botledger.application.results import Result
+from botledger.application.routes import Routes
+from botledger.application.running.run import OnProgress
+from botledger.domain import bot
+from botledger.domain.bot import BOT
+from botledger.domain.conversation import PRIVATE, Opened, conversation_id
+from botledger.domain.delegation import Need
+from botledger.domain.errors import BadInput
+from botledger.domain.request import Message, Preset, Request, Terms
+
+
+class Bots:
+    def __init__(
+        self, journal: Journal, routes: Routes, toolbox: Toolbox, chatting: Chatting, clock: Clock
+    ) -> None:
+        self._journal = journal
+        self._routes = routes
+        self._toolbox = toolbox
+        self._chatting = chatting
+        self._clock = clock
+
+    # Bots
+
+    async def create(self, name: str, *, route: str, **options: Unpack[BotOptions]) -> Profile:
+        """A name and a route are enough. It then has no tools, and no limits of its own."""
+        id, wanted = bot.id_of(name), {"enabled": True, "route": route, **options}
+        change = Change(wanted, await self._routes.table(), self._toolbox)
+        return await self._journal.write(
+            lambda s: change.apply(s, s.execute(BOT, id, bot.create, name))
+        )
+
+    async def update(
+        self, name: str, *, route: str | None = None, **options: Unpack[BotOptions]
+    ) -> Profile:
+        """Commit new bindings. They apply from the Bot's next Attempt, even within a turn."""
+        wanted = {**options, **({"route": route} if route else {})}
+        change = Change(wanted, await self._routes.table(), self._toolbox)
+        return await self._journal.write(lambda s: change.apply(s, roster.named(s, name)))
+
+    async def show(self, name: str) -> Profile:
+        return await self._journal.read(lambda s: roster.profile(s, roster.named(s, name)))
+
+    async def all(self) -> tuple[Profile, ...]:
+        return await self._journal.read(
+            lambda s: tuple(roster.profile(s, each) for _, each in s.scan(views.BOTS))
+        )
+
+    # Conversations
+
+    async def chat(
+        self,
+        name: str,
+        message: str,
+        *,
+        chat: str = PRIVATE,
+        key: str | None = None,
+        background: bool = False,
+        on_progress: OnProgress | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> Result:
+        """One turn. It returns once the turn has ended, or is `waiting`, as for a card."""
+        request, terms = await self._read(message, options)
+        where, digest = _opened(name, chat, terms.tenant), submissions.key_digest(terms.tenant, key)
+        terms = evolve(terms, bot=where.bot)
+        return await self._chatting.say(
+            where, request, terms, digest, on_progress, background=background
+        )
+
+    async def checkpoint(
+        self, name: str, *, chat: str = PRIVATE, **options: Unpack[TurnOptions]
+    ) -> Result:
+        """Summarise the chat now, and go on from the summary. It is one paid call."""
+        terms = (await self._routes.table()).clean(intake.terms(options, self._clock.now()))
+        where = _opened(name, chat, terms.tenant)
+        terms = evolve(terms, bot=where.bot)
+        return await self._chatting.say(where, None, terms, None, None, background=False)
+
+    async def resume(self, id: str, *, on_progress: OnProgress | None = None) -> Result:
+        """Go on in this process with a turn, and with all that it delegated, as `chat` would."""
+        return await self._chatting.see_through(id, on_progress)
+
+    async def chats(self, name: str, *, tenant: str | None = None) -> tuple[Chat, ...]:
+        return await self._journal.read(
+            lambda s: reading.chats(s, roster.named(s, name).id, tenant)
+        )
+
+    async def messages(
+        self,
+        name: str,
+        *,
+        chat: str = PRIVATE,
+        tenant: str | None = None,
+        limit: int = 50,
+        before: int | None = None,
+    ) -> tuple[Line, ...]:
+        def look(session: Session) -> tuple[Line, ...]:
+            where = conversation_id(_opened(roster.named(session, name).id, chat, tenant))
+            return reading.lines(session, where, limit, before)
+
+        return await self._journal.read(look)
+
+    async def search(self, name: str, text: str, *, tenant: str | None = None) -> tuple[Line, ...]:
+        return await self._journal.read(
+            lambda s: reading.search(s, roster.named(s, name).id, tenant, text)
+        )
+
+    # Cards
+
+    async def cards(self, task: str | None = None) -> tuple[OpenCard, ...]:
+        """What Bots wait to hear: all of it, or that of one task and what it delegated."""
+        return await self._journal.read(lambda session: cards.open_cards(session, task))
+
+    async def approve(self, card: str, *, actor: str | None = None) -> str:
+        """Queue the card's turn, whose id is returned, for a worker or for `resume`."""
+        return await self._answer(card, True, None, actor)
+
+    async def answer(self, card: str, text: str, *, actor: str | None = None) -> str:
+        return await self._answer(card, True, text, actor)
+
+    async def deny(self, card: str, reason: str | None = None, *, actor: str | None = None) -> str:
+        return await self._answer(card, False, reason, actor)
+
+    # Bot routing
+
+    async def preview(
+        self,
+        task: str,
+        *,
+        preset: Preset = "balanced",
+        tools: Sequence[str] = (),
+        folder: str | None = None,
+        bot: str | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> BotPreview:
+        """Rank the Bots for a task. Nothing is called, and nothing is stored."""
+        table, (request, terms) = await self._routes.table(), await self._read(task, options)
+        need = table.clean(
+            Need(preset, tuple(intake.listed({"tools": tools}, "tools")), folder, bot)
+        )
+        return await self._journal.read(lambda s: dispatch.preview(s, table, request, terms, need))
+
+    async def dispatch(self, preview: BotPreview) -> Result:
+        """Queue the task for the Bot that the preview showed. Doing so twice makes one task."""
+        job = partial(dispatch.submit, table=await self._routes.table(), id=new_id(), shown=preview)
+        return await self._journal.write(job)
+
+    async def find(self, code: str) -> Result:
+        """The submission that a preview's code stands for. Nothing is submitted."""
+        return await self._journal.read(lambda session: dispatch.find(session, code))
+
+    async def _read(self, text: str, options: TurnOptions) -> tuple[Request, Terms]:
+        table, terms = await self._routes.table(), intake.terms(options, self._clock.now())
+        if not terms.store_text:
+            raise BadInput("A Bot remembers by its stored text, so store_text cannot be off.")
+        return table.clean(Request(messages=(Message("user", text),))), table.clean(terms)
+
+    async def _answer(self, card: str, approved: bool, text: str | None, actor: str | None) -> str:
+        table, who = await self._routes.table(), intake.actor(actor)
+        said = (
+            None if text is None else table.clean(Request(messages=(Message("user", text),))).task
+        )
+        return await self._journal.write(lambda s: cards.answer(s, card, approved, said, who))
+
+
+def _opened(name: str, chat: str, tenant: str | None) -> Opened:
+    return Opened(bot.id_of(name), bot.id_of(chat, "A chat's name"), tenant)

@@ -1,0 +1,102 @@
+"""Reading conversations: their list, their messages, and search."""
+
+from datetime import datetime
+
+from attrs import frozen
+
+from botledger.application import history
+from botledger.application.log import chain, codec, views
+from botledger.application.log.session import Session
+from botledger.domain.conversation import CONVERSATION, Checkpointed, Said, summary_owner
+from botledger.domain.errors import BadInput
+from botledger.domain.request import Message
+from botledger.domain.task import TASK
+from botledger.domain.tool import ToolCall
+
+MAX_HITS = 100
+
+
+@frozen(kw_only=True)
+class Chat:
+    name: str
+    messages: int
+    segments: int
+    last_turn: str | None
+
+
+@frozen(kw_only=True)
+class Line:
+    chat: str
+    task: str | None
+    at: datetime
+    role: str
+    """user, assistant, tool, or summary where a checkpoint was made."""
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    number: int | None = None
+    """Pass it as `before` to read further back."""
+
+
+def chats(session: Session, bot: str, tenant: str | None) -> tuple[Chat, ...]:
+    ids = (
+        f"{bot}:{rest}" for rest, of in session.scan(views.CHATS, f"{bot}:") if of == (tenant or "")
+    )
+    found = (session.load(CONVERSATION, id) for id in ids)
+    return tuple(
+        Chat(name=c.opened.name, messages=c.said, segments=c.segments, last_turn=c.turn)
+        for c in found
+    )
+
+
+def lines(session: Session, id: str, limit: int, before: int | None) -> tuple[Line, ...]:
+    """The last messages, oldest first. A checkpoint drops none of them from here."""
+    if type(limit) is not int or not 1 <= limit <= history.MAX_PAGE:
+        raise BadInput(f"limit must be from 1 to {history.MAX_PAGE}, not {limit!r}.")
+    chat, found, before = session.find(CONVERSATION, id), list[Line](), before or 2**62
+    while chat and len(found) < limit:
+        records = session.reader.stream(CONVERSATION.stream(id), before, limit)
+        if not records:
+            break
+        before = records[0].version
+        for record in reversed(records):
+            where = chat.opened.name, chain.from_micros(record.at), record.version
+            match codec.decode_event(record.name, record.payload):
+                case Said(task, ref) if message := session.text(task, ref, Message):
+                    found.append(
+                        _line(*where, task, message.role, message.text, message.tool_calls)
+                    )
+                case Checkpointed(ref) if text := session.text(summary_owner(id), ref, str):
+                    found.append(_line(*where, None, "summary", text, ()))
+    return tuple(reversed(found[:limit]))
+
+
+def search(session: Session, bot: str, tenant: str | None, text: str) -> tuple[Line, ...]:
+    """The newest messages that hold the text, in any letter case, from all of a Bot's chats."""
+    if not isinstance(text, str) or not text.strip():
+        raise BadInput("Say what to search for.")
+    hits = []
+    for owner, stored in history.texts_with(session, text.strip().casefold()):
+        turn = session.find(TASK, owner) if isinstance(stored, dict) and "role" in stored else None
+        if (
+            turn
+            and turn.created.conversation
+            and (turn.terms.bot, turn.terms.tenant) == (bot, tenant)
+        ):
+            name = session.load(CONVERSATION, turn.created.conversation).opened.name
+            hits.append(
+                _line(name, turn.created_at, None, owner, stored["role"], stored["text"], ())
+            )
+            del hits[:-MAX_HITS]
+    return tuple(reversed(hits))
+
+
+def _line(
+    chat: str,
+    at: datetime,
+    number: int | None,
+    task: str | None,
+    role: str,
+    text: str,
+    calls: tuple[ToolCall, ...],
+) -> Line:
+    return Line(chat=chat, task=task, at=at, role=role, text=text, tool_calls=calls, number=number)

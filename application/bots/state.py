@@ -1,0 +1,91 @@
+"""A turn as the process that runs it holds it."""
+
+from functools import partial
+from typing import TypeVar
+
+from attrs import define, field
+
+from botledger.application.bots import roster
+from botledger.application.log import views
+from botledger.application.log.journal import Job
+from botledger.application.log.session import Session
+from botledger.application.running.run import Run, Services
+from botledger.domain import bot, conversation, task
+from botledger.domain.aggregate import TextRef
+from botledger.domain.bot import BOT, Bot
+from botledger.domain.conversation import CONVERSATION, Said
+from botledger.domain.request import Message
+from botledger.domain.task import TASK
+from botledger.domain.transcript import Transcript
+
+T = TypeVar("T")
+
+
+@define(kw_only=True)
+class Turn:
+    id: str
+    conversation: str
+    bot: Bot
+    role: str | None
+    """As it was when the turn began, so that the prompt's start stays in the provider's cache."""
+    transcript: Transcript
+    acting: int | None
+    """A write that an earlier owner started, and left no result of."""
+    unsaid: list[tuple[Message, int]] = field(factory=list)
+    """Results of calls that change nothing. They ride on the next commit, whatever it is for."""
+
+    @staticmethod
+    def load(session: Session, id: str, bot_id: str, conversation_id: str) -> "Turn":
+        found, chat = session.load(BOT, bot_id), session.find(CONVERSATION, conversation_id)
+        return Turn(
+            id=id,
+            conversation=conversation_id,
+            bot=found,
+            role=roster.role_of(session, found),
+            transcript=transcript(session, conversation_id),
+            acting=chat.acting if chat and chat.turn == id else None,
+        )
+
+    def note(self, result: Message, call: int) -> None:
+        self.transcript.add(result, call)
+        self.unsaid.append((result, call))
+
+    async def commit(self, services: Services, run: Run, job: Job[T]) -> T:
+        result = await services.journal.write(partial(self._commit, run, job))
+        self.unsaid.clear()
+        return result
+
+    # Jobs
+
+    def catch_up(self, run: Run, session: Session) -> None:
+        run.open(session)
+        task.check_owner(session.load(TASK, self.id), run.tenure.owner or session.owner)
+        for message, call in self.unsaid:
+            self.say(session, session.keep(self.id, message), call)
+
+    def before_attempt(self, run: Run, session: Session) -> None:
+        """Bindings are read again in the hold's own commit, so a revocation cannot be missed."""
+        self.catch_up(run, session)
+        in_flight = session.get(views.IN_FLIGHT, self.bot.id) or 0
+        bot.authorise(session.load(BOT, self.bot.id), self.bot.version, in_flight, session.now)
+
+    def say(self, session: Session, message: TextRef, call: int | None = None) -> None:
+        session.execute(
+            CONVERSATION, self.conversation, conversation.say, Said(self.id, message, call)
+        )
+
+    def _commit(self, run: Run, job: Job[T], session: Session) -> T:
+        self.catch_up(run, session)
+        result = job(session)
+        run.tenure.begin(session)
+        return result
+
+
+def transcript(session: Session, id: str) -> Transcript:
+    """A turn whose text was erased is left out whole."""
+    chat = session.find(CONVERSATION, id)
+    if chat is None:
+        return Transcript(None, ())
+    said = ((session.text(each.task, each.message, Message), each.call) for each in chat.segment)
+    summary = session.text(conversation.summary_owner(id), chat.summary, str)
+    return Transcript(summary, ((message, call) for message, call in said if message))

@@ -1,0 +1,110 @@
+"""Beginning a turn, and going from step to step until it ends or has to wait."""
+
+from functools import partial
+
+from attrs import frozen
+
+from botledger.application import family, submissions
+from botledger.application.bots.acting import Acting
+from botledger.application.bots.asking import Asking
+from botledger.application.bots.state import Turn
+from botledger.application.bots.toolbox import Toolbox
+from botledger.application.log.session import Session
+from botledger.application.results import Result
+from botledger.application.running.run import Course, Run, Services
+from botledger.domain import bot, conversation, task
+from botledger.domain.bot import BOT, Rebound
+from botledger.domain.conversation import CONVERSATION, Opened, Said
+from botledger.domain.errors import Refused, WrongState
+from botledger.domain.request import Request, Terms
+from botledger.domain.task import TASK, Created, Halted
+
+
+def begin(
+    session: Session,
+    id: str,
+    chat: Opened,
+    request: Request | None,
+    terms: Terms,
+    *,
+    owner: str | None,
+    after: str | None = None,
+    key: str | None = None,
+    parent: str | None = None,
+) -> None:
+    """A turn with no request only makes a checkpoint. With no owner, it is queued."""
+    where = conversation.conversation_id(chat)
+    submissions.check_key(session, key, request, where)
+    bot.check_enabled(session.load(BOT, chat.bot))
+    created = Created(
+        kind="turn",
+        terms=terms,
+        request=session.keep(id, request) if request else None,
+        owner=owner,
+        key=key,
+        conversation=where,
+        parent=parent,
+    )
+    session.create(TASK, id, task.create, created)
+    session.execute(CONVERSATION, where, conversation.begin_turn, chat, id, after)
+    if request:
+        said = Said(id, session.keep(id, request.messages[-1]))
+        session.execute(CONVERSATION, where, conversation.say, said)
+
+
+@frozen
+class Resumer:
+    toolbox: Toolbox
+
+    def can_take(self, session: Session, id: str) -> bool:
+        bot_id = session.load(TASK, id).terms.bot
+        return bot_id is None or not self.toolbox.lacks(session.load(BOT, bot_id))
+
+    def resume(self, session: Session, id: str) -> Course:
+        created = session.load(TASK, id).created
+        where, bot_id, ask = created.conversation, created.terms.bot, created.request is not None
+        assert where and bot_id
+        conversation.check_turn(session.load(CONVERSATION, where), id)
+        if ask and session.text(id, created.request, Request) is None:
+            raise WrongState(f"The text of task {id} was erased. Send the message again.")
+        tried = family.attempts(session, id, this_round=True).values()
+        steps = sum(each.outcome == "succeeded" and not each.is_tool for each in tried)
+
+        async def course(services: Services, run: Run) -> Result:
+            turn = await services.journal.read(lambda s: Turn.load(s, id, bot_id, where))
+            return await follow(self.toolbox, turn, services, run, steps=steps, ask=ask)
+
+        return course
+
+
+async def follow(
+    toolbox: Toolbox, turn: Turn, services: Services, run: Run, *, steps: int = 0, ask: bool = True
+) -> Result:
+    asking, acting = Asking(services, run, turn, toolbox), Acting(services, run, turn, toolbox)
+    result = None
+    while result is None:
+        try:
+            if not ask:
+                result = await asking.summarise()
+            elif turn.transcript.unanswered:
+                result = await acting.step()
+            elif steps >= turn.bot.bindings.max_steps:
+                raise Halted(
+                    f"It made {steps} model calls. Retry it, or raise max_steps.", "step-limit"
+                )
+            else:
+                result = await asking.step()
+                steps += 1
+        except Rebound:
+            turn.bot = await services.journal.read(lambda s: s.load(BOT, turn.bot.id))
+        except Refused as refusal:
+            if run.tenure.owner is None:
+                raise
+            result = await services.journal.write(partial(_stand_back, turn, run, refusal))
+    return result
+
+
+def _stand_back(turn: Turn, run: Run, refusal: Refused, session: Session) -> Result:
+    if session.load(TASK, turn.id).owner == run.owner:
+        turn.catch_up(run, session)
+    return run.stand_back(session, turn.id, refusal)

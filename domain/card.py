@@ -1,0 +1,89 @@
+"""Card: something that a Bot asks of a person, an approval or an answer.
+
+A card is bound to one exact tool call under one version of the Bot's bindings. It is answered
+once, and silence denies.
+"""
+
+from datetime import datetime
+from typing import Literal, assert_never
+
+import attrs
+from attrs import frozen
+
+from botledger.domain.aggregate import Aggregate, TextRef
+from botledger.domain.errors import BadInput, WrongState
+
+Kind = Literal["approval", "question"]
+
+
+@frozen
+class Asked:
+    kind: Kind
+    bot: str
+    call: TextRef
+    expires_at: datetime
+
+
+@frozen
+class Answered:
+    approved: bool
+    text: TextRef | None
+    actor: str | None
+
+
+@frozen
+class Lapsed:
+    """Its time ran out, or its turn was cancelled."""
+
+
+Event = Asked | Answered | Lapsed
+
+
+@frozen
+class Card:
+    asked: Asked
+    closed: Answered | Lapsed | None = None
+
+
+def card_id(task: str, said: int, call: int, version: int) -> str:
+    return f"{task}~{said}-{call}-{version}"
+
+
+def ask(_: None, asked: Asked) -> list[Event]:
+    return [asked]
+
+
+def answer(card: Card, answered: Answered, now: datetime) -> list[Event]:
+    if isinstance(card.closed, Answered):
+        raise WrongState("That card has been answered already.")
+    if card.closed or now >= card.asked.expires_at:
+        raise WrongState("That card has lapsed, which denied it. Ask the Bot again.")
+    if card.asked.kind == "question" and answered.approved and answered.text is None:
+        raise BadInput("That card is a question. Answer it, or deny it.")
+    return [answered]
+
+
+def expire(card: Card, now: datetime) -> list[Event]:
+    return withdraw(card) if now >= card.asked.expires_at else []
+
+
+def withdraw(card: Card) -> list[Event]:
+    return [] if card.closed else [Lapsed()]
+
+
+def evolve(card: Card, event: Event, at: datetime) -> Card:
+    match event:
+        case Asked():
+            return Card(event)
+        case Answered() | Lapsed():
+            return attrs.evolve(card, closed=event)
+        case _:
+            assert_never(event)
+
+
+CARD = Aggregate(
+    "card",
+    Card,
+    evolve,
+    {"card.asked.v1": Asked, "card.answered.v1": Answered, "card.lapsed.v1": Lapsed},
+)
