@@ -49,6 +49,8 @@ class Intent:
     max_output_tokens: int | None = None
     stop_is_sure: bool = False
     """Cancelling the act is known to end it, as closing a model's stream does."""
+    store_answer: bool = True
+    """If not, only `then` can read it, as for a text that is to be kept under another owner."""
 
 
 @frozen
@@ -200,7 +202,7 @@ class Attempts:
                 return
             running = session.load(TASK, flight.intent.task)
             if flight.ending:
-                ended = _put_away(session, flight.id, flight.ending, running)
+                ended = _put_away(session, flight.intent, flight.ending, running)
                 settle(session, flight.id, attempt.end, ended)
                 flight.result = then(session, flight.id)
             else:
@@ -213,9 +215,10 @@ class Attempts:
             await self._journal.write(land, insist=True)
 
 
-def _put_away(session: Session, id: str, ending: Ending, running: Task) -> attempt.Ended:
-    store = running.terms.store_text
-    answer = None if ending.answer is None else session.keep(id, ending.answer, store=store)
+def _put_away(session: Session, intent: Intent, ending: Ending, running: Task) -> attempt.Ended:
+    id, store = intent.task, running.terms.store_text
+    kept = store and intent.store_answer
+    answer = None if ending.answer is None else session.keep(id, ending.answer, store=kept)
     # A provider's error can quote the prompt, so it is text like any other.
     error = None if ending.error is None else session.keep(id, ending.error, store=store)
     return attempt.Ended(

@@ -7,7 +7,9 @@ from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.domain import book, task
 from botledger.domain.book import BOOK, BOOK_ID
+from botledger.domain.conversation import CONVERSATION, summary_owner
 from botledger.domain.errors import NotFound, WrongState
+from botledger.domain.task import TASK
 
 Finder = Callable[[Session, str], Iterable[str]]
 
@@ -16,9 +18,24 @@ def _tasks_of(session: Session, tenant: str) -> Iterable[str]:
     return (id for id, found in session.scan(views.TASKS) if found.terms.tenant == tenant)
 
 
+def _delegated_by(session: Session, id: str) -> Iterable[str]:
+    for each in family.with_descendants(session, id):
+        task.check_forgettable(session.load(TASK, each), each)
+        yield each
+
+
+def _summaries_of(session: Session, id: str) -> Iterable[str]:
+    turns = (session.load(TASK, each) for each in family.with_descendants(session, id))
+    chats = (turn.created.conversation for turn in turns)
+    return (summary_owner(c) for c in chats if c and session.load(CONVERSATION, c).segments > 1)
+
+
 # A feature that keeps text under an id of its own adds a function here that finds those ids.
 
-OF_TASK: tuple[Finder, ...] = ()
+OF_TASK: tuple[Finder, ...] = (
+    _delegated_by,
+    _summaries_of,
+)
 """Given a task's id: the other owners whose text goes with that task's."""
 OF_TENANT: tuple[Finder, ...] = (_tasks_of,)
 """Given a tenant: the owners of its text."""

@@ -92,7 +92,7 @@ class Asking:
         run: Run | None = None,
     ) -> Result | None:
         turn, run = self._turn, run or self._run
-        intent = call.intent(turn.id, route, asked, run.terms)
+        intent = evolve(call.intent(turn.id, route, asked, run.terms), store_answer=asked.ongoing)
         refusals: list[Attempt] = []
 
         def then(session: Session, id: str) -> _Landed:

@@ -5,6 +5,7 @@ from functools import partial
 import anyio
 
 from botledger.application import family, results, submissions
+from botledger.application.background import plain_task_group
 from botledger.application.bots import roster, turn
 from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Toolbox
@@ -80,12 +81,20 @@ class Chatting:
     async def see_through(self, id: str, on_progress: OnProgress | None) -> Result:
         """Be the worker of one task's family, until all of it has ended or waits for something."""
         root = await self._journal.read(lambda s: family.named(s, id).terms.root or id)
-        bell = Bell()
-        working = Worker.running(
-            partial(Worker, self._journal, self._runner, _AT_ONCE, root, on_progress), 0
+        bell, make = (
+            Bell(),
+            partial(Worker, self._journal, self._runner, _AT_ONCE, root, on_progress),
         )
+        working = anyio.CancelScope(shield=True)  # So that a stop is on record before it is made.
+
+        async def work() -> None:
+            with working:
+                async with Worker.running(make, 0):
+                    await anyio.sleep_forever()
+
         with self._journal.watching(ANY_STREAM, bell.ring):
-            async with working:
+            async with plain_task_group() as group:
+                group.start_soon(work)
                 try:
                     while not await self._journal.read(partial(self._is_at_rest, root)):
                         await bell.wait(_LOOK_AGAIN_S)
@@ -93,6 +102,8 @@ class Chatting:
                     with anyio.CancelScope(shield=True):
                         await self._tasks.cancel(root, None)
                     raise
+                finally:
+                    working.cancel()
         return await self._tasks.show(id)
 
     async def _clear_the_way(self, last: Result, *, background: bool) -> None:

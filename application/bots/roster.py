@@ -10,6 +10,7 @@ from attrs import evolve, fields_dict, frozen
 from botledger.application import intake, limits
 from botledger.application.bots.toolbox import Toolbox
 from botledger.application.log import views
+from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.routes import RouteTable
 from botledger.domain import bot
@@ -58,6 +59,11 @@ def named(session: Session, name: str) -> Bot:
     known = [each.name for _, each in session.scan(views.BOTS)]
     advice = suggest(name, known) if known else "Make one with `botledger bot create`."
     raise NotFound(f"There is no Bot named {name}. {advice}")
+
+
+async def exists(journal: Journal, name: str) -> bool:
+    """Raises NotFound, with the nearest name, rather than say no."""
+    return bool(await journal.read(lambda session: named(session, name)))
 
 
 def profile(session: Session, found: Bot) -> Profile:
