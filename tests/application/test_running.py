@@ -24,15 +24,11 @@ from botledger import (
     Usage,
 )
 from botledger.testing import FakeClock, ScriptedProvider
-from tests.support.ledgers import DIME, HOLD, Gate, costing, opened
+from tests.support.ledgers import DIME, HOLD, Gate, bytes_on_disk, costing, opened
 
 pytestmark = pytest.mark.anyio
 
 RANKED = {"main": {**DIME, "quality": 0.95}, "spare": {**DIME, "quality": 0.85}}
-
-
-def bytes_on_disk(home):
-    return b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
 
 
 async def test_a_preview_calls_nothing_and_stores_nothing(tmp_path):

@@ -63,3 +63,7 @@ async def outcome_of(awaitable):
         return await awaitable
     except botledger.BotledgerError as error:
         return error
+
+
+def bytes_on_disk(home):
+    return b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
