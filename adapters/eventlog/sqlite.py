@@ -135,6 +135,7 @@ class _Connection(Tables):
     def close(self) -> None:
         if self._open:
             self._open = False
+            self._cursor.close()  # Or its last statement keeps the file open, and its WAL unmerged.
             self._db.close()
 
     @contextmanager
