@@ -123,7 +123,7 @@ class Accountant:
         if terms is None or not set(terms.scopes) <= set(held.scopes):
             raise Broken("A hold is not charged to the scopes of an unfinished task.")
         self._check_windows(held, at)
-        own = f"task:{task.root_of(id)}"
+        own = f"task:{terms.root or task.root_of(id)}"
         counters = [(s, w) for s in held.scopes if s != own for w in (held.day, held.month)]
         call = self._calls[id] = _Call(held, counters + [(own, "")] * (own in held.scopes))
         self._count(call, ZERO if held.hold_usd is None else amount(held.hold_usd))
@@ -215,7 +215,7 @@ def _check_bill(bill: Bill, call: _Call) -> None:
         case "unbilled":
             due = ZERO
         case "free":
-            due = call.held.hold_usd
+            due = call.held.hold_usd or ZERO
         case "reconciled":
             due = call.billed
         case "no-reply" | "usage-missing" | "price-missing" | "model-unmatched":

@@ -8,7 +8,7 @@ from attrs import frozen
 from botledger.application.audit.source import Source, check_text
 from botledger.application.ids import ID_LENGTH
 from botledger.application.log import chain, codec
-from botledger.domain import attempt, plan, reservation, task
+from botledger.domain import attempt, card, plan, reservation, task
 from botledger.domain.bill import Bill
 from botledger.domain.errors import NotFound
 from botledger.domain.money import dollars
@@ -21,6 +21,8 @@ _REJECTIONS = {
     "over-limit": "a call could have cost more than the task's limit",
     "below-floor": "its quality was below the floor",
 }
+_QUOTED_CHARS = 1000
+_WAITS = {"budget": "room in the budget", "person": "a person", "tasks": "the tasks it delegated"}
 _BASES = {
     "reported": "as the provider reported",
     "settings": "at the price in the settings",
@@ -64,7 +66,7 @@ def explain(source: Source, id: str) -> Explanation:
     sentences = tuple(
         Sentence(record.position, chain.from_micros(record.at), sentence)
         for record in records
-        if record.stream[len(root)] in "/@."
+        if record.stream[len(root)] in "/@.~"
         for sentence in _say(
             record.stream.rpartition("/")[0].removeprefix(root),
             record.name,
@@ -78,6 +80,9 @@ def explain(source: Source, id: str) -> Explanation:
 
 
 def _say(part: str, name: str, event: object, texts: Mapping[str, bytes]) -> Iterator[str]:
+    if part.startswith("~") and (said := _about_card(event, texts)):
+        yield said
+        return
     package, _, number = part.removeprefix(".").partition("@")
     call = f"Call {number}{f' of package {package}' if package else ''}"
     it = f"Package {package}" if package else "The task"
@@ -129,6 +134,9 @@ def _quote(choice: Choice) -> str:
 
 def _about_task(it: str, event: object) -> str | None:
     match event:
+        case task.Created(kind="turn", parent=parent, terms=terms):
+            who = f"Task {parent}" if parent else _who(terms.actor)
+            return f"{who} gave the task to Bot {terms.bot}, whose bindings set its route."
         case task.Created() if event.kind != "package":
             how = "started" if event.owner else "queued"
             what = "its own call, as a host application" if event.kind == "host" else "the task"
@@ -137,8 +145,11 @@ def _about_task(it: str, event: object) -> str | None:
             return f"{_who(event.terms.actor)} {how} {what}{most}."
         case task.Claimed(owner):
             return f"{it} was taken up by process {owner}."
-        case task.Deferred(until):
-            return f"{it} was put off until {until:%Y-%m-%d %H:%M %Z}."
+        case task.Deferred(until, _, waits_for):
+            what = _WAITS.get(waits_for, waits_for)
+            return f"{it} began to wait for {what}, until {until:%Y-%m-%d %H:%M %Z} at most."
+        case task.Delegated(child):
+            return f"{it} delegated task {child}."
         case task.Requeued():
             return f"{it} went back in the queue."
         case task.StopRequested(actor):
@@ -164,8 +175,7 @@ def _about_call(call: str, event: object, texts: Mapping[str, bytes]) -> str | N
             return f"{call} {'passed' if passed else 'failed'} its check."
         case attempt.Reconciled(outcome, cost, note, actor):
             price = "" if cost is None else f", at {dollars(cost)}"
-            why = texts[note].decode() if note in texts else "not available"
-            who = actor or "an unnamed caller"
+            who, why = actor or "an unnamed caller", _quoted(note, texts)
             return f"{call} was reconciled by {who} as {outcome}{price}. Note: {why}."
         case reservation.Kept():
             return f"{call} kept its hold, since an unknown cost is not zero."
@@ -174,6 +184,25 @@ def _about_call(call: str, event: object, texts: Mapping[str, bytes]) -> str | N
         case reservation.Corrected(cost):
             return f"{call} was corrected to {dollars(cost)} by its late receipt."
     return None
+
+
+def _about_card(event: object, texts: Mapping[str, bytes]) -> str | None:
+    match event:
+        case card.Asked(kind, bot, call):
+            wanted = "an answer to" if kind == "question" else "approval of"
+            return f"Bot {bot} asked for {wanted} {_quoted(call, texts)}."
+        case card.Answered(approved, text, actor):
+            words = f": {_quoted(text, texts)}" if text else ""
+            return f"{_who(actor)} {'accepted' if approved else 'denied'} it{words}."
+        case card.Lapsed():
+            return "Nobody answered, which denied it."
+    return None
+
+
+def _quoted(digest: str, texts: Mapping[str, bytes]) -> str:
+    """As JSON, so that nobody's words can pass for a sentence of ours."""
+    body = texts[digest].decode() if digest in texts else "not available"
+    return body if len(body) <= _QUOTED_CHARS else f"{body[:_QUOTED_CHARS]}..."
 
 
 def _bill(bill: Bill) -> str:

@@ -129,6 +129,8 @@ class Export(Source):
             raise Broken("The file is UTF-16. Save it as UTF-8, or copy the original.")
         if not header.startswith(SIGNATURE):
             raise Broken("The file does not begin as `botledger audit export` begins one.")
+        if b"\r" in header:
+            raise Broken("The file's lines end in CR alone. Save it with LF, or copy the original.")
         if not self.has_text and header != _header(False):
             raise Broken(
                 f"The header is not that of format {FORMAT}. A newer botledger may read it."

@@ -50,7 +50,7 @@ class Audit:
     async def forget(
         self, id: str | None = None, *, tenant: str | None = None, actor: str | None = None
     ) -> tuple[str, ...]:
-        """Erase for good the text of a task, or of all a tenant's tasks. Returns their ids."""
+        """Erase for good the text of a task, or of all a tenant's tasks. Returns whose it was."""
         who, journal = intake.actor(actor), self._journal
         if id is not None and tenant is None:
             owners = await journal.read(lambda s: forgetting.owners_of_task(s, id))

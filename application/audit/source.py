@@ -140,7 +140,8 @@ class Stored(Source):
             previous = self.reader.records(position - 2, 1)[0].hash
             if hash != chain.link(previous, position, stream, version, name, at, payload):
                 raise Broken("The record does not match its hash.", position)
-        texts, after = [], (id, "")
+        texts: list[Text] = []
+        after = id, ""
         while (page := self.reader.texts(after, 1)) and page[0].owner == id:
             texts += page
             after = page[0][:2]

@@ -12,9 +12,10 @@ from botledger.application.log import chain, codec
 from botledger.application.log.session import rebuild_views
 from botledger.application.ports.store import Reader, Record, Transaction
 from botledger.application.zones import zone
-from botledger.domain import book
+from botledger.domain import book, conversation
 from botledger.domain.attempt import ATTEMPT
 from botledger.domain.audit import Accountant, Broken
+from botledger.domain.card import CARD
 from botledger.domain.errors import BotledgerError
 from botledger.domain.plan import PLAN
 from botledger.domain.task import TASK, root_of
@@ -29,7 +30,8 @@ IMPOSSIBLE = (
 )
 """What `evolve` raises for events that no decision could have made."""
 
-_TEXT_FIELDS = ("briefs", "request", "answer", "error", "why", "note")
+_OF_A_TASK = PLAN, TASK, ATTEMPT, CARD
+_TEXT_FIELDS = ("briefs", "request", "answer", "error", "why", "note", "message", "call", "text")
 _PAGE = 2000
 
 
@@ -98,7 +100,7 @@ def _check_records(source: Source, trusted: Checkpoint | None) -> "_NamedTexts":
             if record.version == 1:
                 aggregate.evolve(None, event, at)
             accountant.see(record.position, id, record.version, event, at)
-            named.see(record, id if aggregate in (PLAN, TASK, ATTEMPT) else None, event)
+            named.see(record, id if aggregate in _OF_A_TASK else None, event)
     if trusted and trusted.position > (reached := source.checkpoint.position):
         raise Broken(f"The log ends before the checkpoint at {trusted.position}.", reached + 1)
     if isinstance(source, Stored):
@@ -115,6 +117,7 @@ class _NamedTexts:
         self._gone: set[str] = set()
 
     def see(self, record: Record, task: str | None, event: object) -> None:
+        task = event.task if isinstance(event, conversation.Said) else task
         match event:
             case book.Forgot():
                 self._gone.update(self._owed.pop(event.task, ()))

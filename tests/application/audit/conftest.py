@@ -1,0 +1,1 @@
+from tests.support.audit import home, lines, made  # noqa: F401
