@@ -9,6 +9,9 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "spend": ("money:spend", "Show what is spent and held."),
         "limit": ("money:limit", "Set or lift spending limits."),
     },
+    "The log": {
+        "audit": ("audit:app", "Export, verify, replay and explain the log, or erase text."),
+    },
 }
 
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
