@@ -7,9 +7,11 @@ from typing import Any
 from botledger.domain.errors import BadInput, suggest
 
 
-def load(kind: str, name: str, *, also_known: tuple[str, ...] = ()) -> Any:
-    """What the entry point `name` of the group "botledger.<kind>s" names."""
+def load(kind: str, name: str, *, also_known: tuple[str, ...] = (), otherwise: str = "") -> Any:
+    """What the entry point `name`, or else `otherwise`, of the group "botledger.<kind>s" names."""
     group = _installed(kind)
+    if name not in group.names and otherwise:
+        name = otherwise
     if name not in group.names:
         raise BadInput(f"Unknown {kind} {name!r:.60}. {suggest(name, (*group.names, *also_known))}")
     try:
@@ -24,4 +26,5 @@ def load(kind: str, name: str, *, also_known: tuple[str, ...] = ()) -> Any:
 
 @cache
 def _installed(kind: str) -> EntryPoints:
-    return entry_points(group=f"botledger.{kind}s")
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
+    return entry_points(group=f"botledger.{plural}")

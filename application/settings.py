@@ -50,5 +50,7 @@ class RouteSettings:
 class Settings:
     store: str | None = field(default=None, repr=False)
     """A PostgreSQL URL, or "memory". The default is SQLite in the home folder."""
+    library: str | None = field(default=None, repr=False)
+    """Where the Bots' files are: a folder or a URL. The default is `libraries` in the home."""
     budget: BudgetSettings = field(factory=BudgetSettings)
     routes: dict[str, RouteSettings] = field(factory=dict)

@@ -46,6 +46,10 @@ def _checked(given: object) -> Settings:
         ("postgresql://", "postgres://")
     ):
         raise BadInput('store must be a postgresql:// URL or "memory". Leave it out for SQLite.')
+    if settings.library is not None and not (
+        settings.library.strip() and settings.library.isprintable()
+    ):
+        raise BadInput("library must be a folder or a URL. Leave it out for the default folder.")
     routes = {name: _route(name, route) for name, route in settings.routes.items()}
     return evolve(settings, budget=_budget(settings.budget), routes=routes)
 
