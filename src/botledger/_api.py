@@ -3,8 +3,10 @@
 import botledger.audit as audit
 from botledger.adapters.blocking import SyncLedger
 from botledger.adapters.bootstrap import open
+from botledger.adapters.tools import tool
 from botledger.application.ledger import Ledger
 from botledger.application.ports.clock import Clock
+from botledger.application.ports.library import LibraryStore
 from botledger.application.ports.provider import (
     ModelFacts,
     OnText,
@@ -12,6 +14,7 @@ from botledger.application.ports.provider import (
     Provider,
     Unbilled,
 )
+from botledger.application.ports.tool import Tool, ToolContext, ToolError
 from botledger.application.previews import Preview
 from botledger.application.results import Receipt, Result
 from botledger.application.running.run import Progress
@@ -33,8 +36,10 @@ from botledger.domain.errors import (
     UnknownPrice,
     WrongState,
 )
+from botledger.domain.library import NameTaken, StaleSave
 from botledger.domain.pricing import Price, Tier, Usage
 from botledger.domain.request import Message, Step
+from botledger.domain.tool import ToolCall, ToolSpec
 
 open_sync = SyncLedger
 
@@ -47,9 +52,11 @@ __all__ = [
     "Clock",
     "KeyConflict",
     "Ledger",
+    "LibraryStore",
     "LimitSettings",
     "Message",
     "ModelFacts",
+    "NameTaken",
     "NoRoute",
     "NotFound",
     "OnText",
@@ -67,11 +74,17 @@ __all__ = [
     "Settings",
     "Spend",
     "StalePreview",
+    "StaleSave",
     "Step",
     "StoreError",
     "SyncLedger",
     "TaskFailed",
     "Tier",
+    "Tool",
+    "ToolCall",
+    "ToolContext",
+    "ToolError",
+    "ToolSpec",
     "Unbilled",
     "UnknownPrice",
     "Usage",
@@ -79,4 +92,5 @@ __all__ = [
     "audit",
     "open",
     "open_sync",
+    "tool",
 ]

@@ -1,0 +1,58 @@
+"""The tool that reads a file."""
+
+import os
+from io import TextIOWrapper
+from typing import Annotated, TextIO
+
+from msgspec import Meta
+
+from botledger.adapters.tools.bounds import MAX_OUTPUT_CHARS, Cut, Deadline
+from botledger.adapters.tools.fence import Fence, explained
+from botledger.application.ports.tool import ToolError
+from botledger.domain import text
+
+Line = Annotated[int, Meta(ge=1)]
+_BLOCK_CHARS = 2**16
+
+
+def read_file(fence: Fence, path: str, start_line: Line = 1, end_line: Line | None = None) -> str:
+    """Read a text file. Give start_line and end_line to read only those lines."""
+    if end_line is not None and end_line < start_line:
+        raise ToolError("end_line is before start_line.")
+    real = fence.resolve(path)
+    with explained(path), fence.folder(real.parent) as folder, fence.open(folder, real.name) as raw:
+        head = raw.read(text.SNIFF_BYTES)
+        if text.is_binary(head):
+            size = os.fstat(raw.fileno()).st_size
+            raise ToolError(f"{path} is a binary file of {size:,} bytes, not text.")
+        encoding = text.encoding_of(head)
+        mark = text.BOM.encode(encoding)
+        raw.seek(len(mark) if head.startswith(mark) else 0)
+        with TextIOWrapper(raw, encoding, errors="replace") as stream:
+            window = _from_line(stream, start_line)
+    if not window and start_line > 1:
+        raise ToolError(f"{path} has fewer than {start_line} lines.")
+    return _shown(window, start_line, end_line) or "[The file is empty.]"
+
+
+def _from_line(stream: TextIO, line: int) -> str:
+    """More than can be shown, unless the file ends first. Memory does not grow with the file."""
+    deadline, to_skip = Deadline(), line - 1
+    while (block := stream.read(_BLOCK_CHARS)) and (ends := block.count("\n")) < to_skip:
+        to_skip -= ends
+        try:
+            deadline.check()
+        except Cut as cut:
+            raise ToolError(f"{cut} Line {line} is too far into the file.") from None
+    return block.split("\n", to_skip)[-1] + stream.read(MAX_OUTPUT_CHARS + 1) if block else ""
+
+
+def _shown(window: str, start: int, end: int | None) -> str:
+    if end is not None and window.count("\n") > end - start:
+        window = "\n".join(window.split("\n")[: end - start + 1]) + "\n"
+    if len(window) <= MAX_OUTPUT_CHARS:
+        return window
+    whole, newline, _ = window[:MAX_OUTPUT_CHARS].rpartition("\n")
+    last = start + whole.count("\n")
+    shown, where = (whole, "after") if newline else (window[:MAX_OUTPUT_CHARS], "inside")
+    return f"{shown}\n[Cut {where} line {last}. Read on with start_line={last + 1}.]"
