@@ -8,7 +8,17 @@
 
 `base_url(provider)` is what that provider's SDK takes. Settings are attributes, and may change
 between calls. Unless `usage` is given, a prompt counts a token for every four bytes and the answer
-one for every word. The output limit cuts both the answer and the output count.
+one for every word and call. The output limit cuts both the answer and the output count.
+
+A model that uses tools is a function of the request, the same in every dialect:
+
+    def answer(request):  # It has .system, .task, .tools (their names) and .results.
+        if not request.results:
+            return Says(calls=[("read_file", {"path": "a.txt"})], reasoning="I should look.")
+        return f"It says {request.results[0].text}"
+
+A history that the vendor would refuse, such as a call without its result or a dropped signature,
+gets a 400 and is noted in `server.rejections`.
 
 As a process, `python -m tests.support.standin --latency 0.02` prints its root URL and serves until
 it is ended. `GET /bill` gives {"bill": "0.12", "requests": 3}.
@@ -25,11 +35,13 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Context, Decimal, localcontext
+from functools import cached_property
 from typing import Literal
 
+from tests.support import standin_history
 from tests.support.standin_wire import DIALECTS, Answer, Tokens, sse
 
-__all__ = ["Fault", "Received", "StandIn", "Tokens"]
+__all__ = ["Fault", "Received", "Says", "StandIn", "Tokens"]
 
 _EXACT = Context(prec=100)
 
@@ -73,11 +85,45 @@ class Received:
     headers: dict
     body: dict
 
+    @cached_property
+    def conversation(self):
+        return standin_history.read(self.dialect, self.body)
+
+    @property
+    def system(self):
+        return self.conversation.system
+
+    @property
+    def tools(self):
+        return [tool["name"] for tool in self.conversation.tools]
+
+    @property
+    def task(self):
+        """The user's last message."""
+        return next(t.text for t in reversed(self.conversation.turns) if t.role == "user")
+
+    @property
+    def results(self):
+        """The tool results since that message, each with `text` and `failed`."""
+        results = []
+        for turn in self.conversation.turns:
+            results = [] if turn.role == "user" else [*results, *turn.results]
+        return results
+
+
+@dataclass(frozen=True)
+class Says:
+    text: str = ""
+    calls: list = field(default_factory=list)
+    """Each as (name, arguments). Arguments given as text are sent as they are."""
+    reasoning: str = ""
+    """It is signed where the dialect signs, and must come back."""
+
 
 @dataclass
 class StandIn:
     answer: object = "Hello from the stand-in."
-    """Text, or a function from a `Received` to text."""
+    """Text or a `Says`, or a function from a `Received` to either."""
     usage: Tokens | None = None
     rates: dict = field(default_factory=lambda: {"input": "3", "output": "15"})
     """Dollars per million tokens, by the names of `Tokens`. A missing one is the input rate."""
@@ -96,7 +142,9 @@ class StandIn:
         self.calls = self.connections = self.in_flight = self.peak_in_flight = 0
         self.abandoned = threading.Event()
         """Set once a client has left a response that hangs or never ends."""
+        self.rejections = []
         self._faults = deque()
+        self._examiner = standin_history.Examiner()
 
     @property
     def url(self):
@@ -161,6 +209,9 @@ class StandIn:
         if self.record:
             self.requests.append(request)
         fault = self._faults.popleft() if self._faults else None
+        if dialect and fault is None and (why := self._examine(request)):
+            self.rejections.append(why)
+            fault = Fault.status(400, error={"message": why})
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
@@ -169,6 +220,13 @@ class StandIn:
             )
         finally:
             self.in_flight -= 1
+
+    def _examine(self, request):
+        try:
+            model = DIALECTS[request.dialect].read(request.body, request.path)[2]
+            return self._examiner.fault(request.dialect, model, request.conversation)
+        except (KeyError, TypeError, ValueError) as error:
+            return f"The request is malformed: {error!r}"
 
     async def _respond(self, request, fault, reader, writer):
         kind = fault and fault.kind
@@ -200,16 +258,29 @@ class StandIn:
     def _work(self, request, kind):
         """Decide the answer and bill it, whether or not the client stays for it."""
         prompt, limit, model = DIALECTS[request.dialect].read(request.body, request.path)
-        text = self.answer(request) if callable(self.answer) else self.answer
-        pieces = re.findall(r"\s*\S+\s*|\s+", text)
-        tokens = self.usage or Tokens((len(prompt.encode()) + 3) // 4, len(pieces))
+        says = self.answer(request) if callable(self.answer) else self.answer
+        says = Says(says) if isinstance(says, str) else says
+        pieces = re.findall(r"\s*\S+\s*|\s+", says.text)
+        calls = tuple(
+            (f"call_{self.port}_{self.calls}_{i}", name, a if isinstance(a, str) else json.dumps(a))
+            for i, (name, a) in enumerate(says.calls)
+        )
+        signature = ""
+        if calls or says.reasoning:
+            ids = [call[0] for call in calls]
+            signature = self._examiner.sign(model, request.conversation, says.reasoning, ids)
+        output = len(pieces) + len(calls) + len(says.reasoning.split())
+        tokens = self.usage or Tokens((len(prompt.encode()) + 3) // 4, output)
         finish = "refusal" if kind == "refusal" else "stop"
         if limit is not None and tokens.output > limit:
             pieces, tokens, finish = pieces[:limit], tokens._replace(output=limit), "length"
         with localcontext(_EXACT):
             for name, count in tokens._asdict().items():
                 self.bill += Decimal(str(self.rates.get(name, self.rates["input"]))) * count / 10**6
-        return Answer(self.model or model, pieces, finish, None if kind == "no_usage" else tokens)
+        counted = None if kind == "no_usage" else tokens
+        return Answer(
+            self.model or model, pieces, finish, counted, calls, says.reasoning, signature
+        )
 
     async def _break(self, fault, text_event, reader, writer):
         match fault.kind:

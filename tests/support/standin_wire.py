@@ -5,7 +5,10 @@
 """
 
 import json
+from itertools import count
 from typing import NamedTuple
+
+from tests.support.standin_history import text_of
 
 
 class Tokens(NamedTuple):
@@ -26,6 +29,10 @@ class Answer(NamedTuple):
     pieces: list
     finish: str
     tokens: Tokens | None
+    calls: tuple = ()
+    """Each as (id, name, arguments as text)."""
+    reasoning: str = ""
+    signature: str = ""
 
     @property
     def text(self):
@@ -39,13 +46,16 @@ def sse(event):
     return f"{name}data: {json.dumps(event, ensure_ascii=False)}\n\n".encode()
 
 
-def _text(value):
-    """The text in a message, a list of them, or their parts."""
-    if isinstance(value, list):
-        return "".join(map(_text, value))
-    if isinstance(value, dict):
-        return _text([value.get(name) for name in ("content", "parts", "text")])
-    return value or ""
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def _object(arguments):
+    """Where the API itself parses the arguments, malformed ones cannot arrive whole."""
+    try:
+        return json.loads(arguments)
+    except ValueError:
+        return {}
 
 
 def _openai_usage(t, given, made):
@@ -63,10 +73,15 @@ class Chat:
 
     def read(self, body, path):
         limit = body.get("max_completion_tokens", body.get("max_tokens"))
-        return _text(body["messages"]), limit, body["model"]
+        return text_of(body["messages"]), limit, body["model"]
 
     def whole(self, a):
-        choice = self._choice(self._finish(a), message={"role": "assistant", "content": a.text})
+        message = {"role": "assistant", "content": a.text}
+        if a.reasoning:
+            message |= self._reasoning(a, a.reasoning, signature=a.signature)
+        if a.calls:
+            message["tool_calls"] = [self._call(*call) for call in a.calls]
+        choice = self._choice(self._finish(a), message=message)
         return self._frame(a, "chat.completion", [choice], a.tokens)
 
     def events(self, a):
@@ -74,13 +89,39 @@ class Chat:
             return self._frame(a, "chat.completion.chunk", [self._choice(finish, delta=delta)])
 
         usage = [self._frame(a, "chat.completion.chunk", [], a.tokens)] if a.tokens else []
+        thoughts = [self._reasoning(a, half) for half in _halves(a.reasoning)]
+        thoughts.append(self._reasoning(a, "", signature=a.signature))
+        calls = []
+        for index, (id, name, arguments) in enumerate(a.calls):
+            rest = [{"function": {"arguments": half}} for half in _halves(arguments)]
+            calls += [{"index": index, **each} for each in (self._call(id, name, ""), *rest)]
         return (
-            [chunk({"role": "assistant", "content": ""})],
+            [
+                chunk({"role": "assistant", "content": ""}),
+                *map(chunk, thoughts if a.reasoning else ()),
+            ],
             [chunk({"content": piece}) for piece in a.pieces],
-            [chunk({}, self._finish(a)), *usage, "[DONE]"],
+            [
+                *(chunk({"tool_calls": [call]}) for call in calls),
+                chunk({}, self._finish(a)),
+                *usage,
+                "[DONE]",
+            ],
         )
 
+    def _reasoning(self, a, text, **signed):
+        """OpenRouter's form for a model named as it names them, and otherwise DeepSeek's."""
+        if "/" not in a.model:
+            return {"reasoning_content": text}
+        detail = {"type": "reasoning.text", "index": 0, "text": text, **signed}
+        return {"reasoning": text, "reasoning_details": [detail]}
+
+    def _call(self, id, name, arguments):
+        return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
     def _finish(self, a):
+        if a.calls and a.finish == "stop":
+            return "tool_calls"
         return "content_filter" if a.finish == "refusal" else a.finish
 
     def _choice(self, finish, **content):
@@ -96,37 +137,64 @@ class Responses:
     path = "/responses"
 
     def read(self, body, path):
-        prompt = _text([body.get("instructions"), body["input"]])
+        prompt = text_of([body.get("instructions"), body["input"]])
         return prompt, body.get("max_output_tokens"), body["model"]
 
     def whole(self, a):
         reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(a.finish)
         return self._response(a, "incomplete" if reason else "completed") | {
-            "output": [self._item("completed", [self._part(a.text)])],
+            "output": [*self._thoughts(a), *self._messages(a), *self._calls(a)],
             "incomplete_details": reason and {"reason": reason},
             "usage": _openai_usage(a.tokens, "input_tokens", "output_tokens"),
         }
 
     def events(self, a):
-        numbers = iter(range(len(a.pieces) + 9))
+        numbers = count()
 
         def event(kind, **fields):
             return {"type": f"response.{kind}", "sequence_number": next(numbers), **fields}
 
-        whole, at = self.whole(a), {"item_id": "msg_1", "output_index": 0, "content_index": 0}
-        return (
-            [
-                event("created", response=self._response(a, "in_progress")),
-                event("output_item.added", output_index=0, item=self._item("in_progress", [])),
-                event("content_part.added", part=self._part(""), **at),
-            ],
-            [event("output_text.delta", delta=piece, logprobs=[], **at) for piece in a.pieces],
-            [
-                event("output_text.done", text=a.text, logprobs=[], **at),
-                event("output_item.done", output_index=0, item=whole["output"][0]),
-                event(whole["status"], response=whole),
-            ],
+        def about(kind, item):
+            return event(f"output_item.{kind}", output_index=index, item=item)
+
+        whole = self.whole(a)
+        opening, texts, closing = (
+            [event("created", response=self._response(a, "in_progress"))],
+            [],
+            [],
         )
+        for index, item in enumerate(whole["output"]):
+            at = {"item_id": item["id"], "output_index": index}
+            if item["type"] == "reasoning":
+                opening += about("added", item | {"encrypted_content": "cut"}), about("done", item)
+            elif item["type"] == "message":
+                at["content_index"] = 0
+                opening.append(about("added", self._item("in_progress", [])))
+                opening.append(event("content_part.added", part=self._part(""), **at))
+                texts = [event("output_text.delta", delta=p, logprobs=[], **at) for p in a.pieces]
+                closing.append(event("output_text.done", text=a.text, logprobs=[], **at))
+                closing.append(about("done", item))
+            else:
+                closing.append(about("added", item | {"arguments": ""}))
+                for half in _halves(item["arguments"]):
+                    closing.append(event("function_call_arguments.delta", delta=half, **at))
+                closing.append(about("done", item))
+        return opening, texts, [*closing, event(whole["status"], response=whole)]
+
+    def _thoughts(self, a):
+        summary = [{"type": "summary_text", "text": a.reasoning}]
+        item = {"type": "reasoning", "id": "rs_1", "summary": summary}
+        return [item | {"encrypted_content": a.signature}] if a.reasoning else []
+
+    def _messages(self, a):
+        return [self._item("completed", [self._part(a.text)])] if a.text or not a.calls else []
+
+    def _calls(self, a):
+        return [
+            {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name}
+            | {"arguments": arguments, "status": "completed"}
+            for id, name, arguments in a.calls
+        ]
 
     def _part(self, text):
         return {"type": "output_text", "text": text, "annotations": []}
@@ -145,7 +213,7 @@ class Anthropic:
     path = "/v1/messages"
 
     def read(self, body, path):
-        return _text([body.get("system"), body["messages"]]), body["max_tokens"], body["model"]
+        return text_of([body.get("system"), body["messages"]]), body["max_tokens"], body["model"]
 
     def whole(self, a):
         t = a.tokens
@@ -157,30 +225,48 @@ class Anthropic:
         }
         reason = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}[a.finish]
         frame = {"id": "msg_1", "type": "message", "role": "assistant", "model": a.model}
-        content = [{"type": "text", "text": a.text}]
+        thought = {"type": "thinking", "thinking": a.reasoning, "signature": a.signature}
+        content = [thought] if a.reasoning else []
+        if a.text or not a.calls:
+            content.append({"type": "text", "text": a.text})
+        for id, name, arguments in a.calls:
+            content.append(
+                {"type": "tool_use", "id": id, "name": name, "input": _object(arguments)}
+            )
+        if a.calls and a.finish == "stop":
+            reason = "tool_use"
         return frame | {"content": content, "stop_reason": reason, "usage": usage}
 
     def events(self, a):
         def block(kind, **fields):
-            return {"type": f"content_block_{kind}", "index": 0, **fields}
+            return {"type": f"content_block_{kind}", "index": index, **fields}
+
+        def deltas(kind, field, pieces):
+            return [block("delta", delta={"type": f"{kind}_delta", field: p}) for p in pieces]
 
         whole = self.whole(a)
         first_usage = a.tokens and whole["usage"] | {"output_tokens": 1}
         last_usage = a.tokens and {"output_tokens": a.tokens.output}
         start = whole | {"content": [], "stop_reason": None, "usage": first_usage}
         ending = {"stop_reason": whole["stop_reason"]}
-        return (
-            [
-                {"type": "message_start", "message": start},
-                block("start", content_block={"type": "text", "text": ""}),
-            ],
-            [block("delta", delta={"type": "text_delta", "text": piece}) for piece in a.pieces],
-            [
-                block("stop"),
-                {"type": "message_delta", "delta": ending, "usage": last_usage},
-                {"type": "message_stop"},
-            ],
-        )
+        opening, texts, closing = [{"type": "message_start", "message": start}], [], []
+        arguments = (call[2] for call in a.calls)
+        for index, made in enumerate(whole["content"]):  # noqa: B007
+            if made["type"] == "thinking":
+                empty = made | {"thinking": "", "signature": ""}
+                opening.append(block("start", content_block=empty))
+                opening += deltas("thinking", "thinking", _halves(a.reasoning))
+                opening += *deltas("signature", "signature", [a.signature]), block("stop")
+            elif made["type"] == "text":
+                opening.append(block("start", content_block=made | {"text": ""}))
+                texts = deltas("text", "text", a.pieces)
+                closing.append(block("stop"))
+            else:
+                closing.append(block("start", content_block=made | {"input": {}}))
+                closing += deltas("input_json", "partial_json", _halves(next(arguments)))
+                closing.append(block("stop"))
+        closing.append({"type": "message_delta", "delta": ending, "usage": last_usage})
+        return opening, texts, [*closing, {"type": "message_stop"}]
 
 
 class Gemini:
@@ -189,18 +275,23 @@ class Gemini:
     def read(self, body, path):
         limit = body.get("generationConfig", {}).get("maxOutputTokens")
         model = path.partition("/models/")[2].partition(":")[0]
-        return _text([body.get("systemInstruction"), body["contents"]]), limit, model
+        return text_of([body.get("systemInstruction"), body["contents"]]), limit, model
 
     def whole(self, a):
         reason = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}[a.finish]
-        return self._chunk(a, a.text, a.tokens and a.tokens.output, finishReason=reason)
+        parts = [{"text": a.text}] if a.text or not a.calls else []
+        for id, name, arguments in a.calls:
+            parts.append({"functionCall": {"id": id, "name": name, "args": _object(arguments)}})
+        if a.calls or a.reasoning:  # The first call is signed, or else the last part.
+            parts[-len(a.calls) or -1]["thoughtSignature"] = a.signature
+        return self._chunk(a, parts, a.tokens and a.tokens.output, finishReason=reason)
 
     def events(self, a):
-        texts = [self._chunk(a, piece, so_far) for so_far, piece in enumerate(a.pieces, 1)]
+        texts = [self._chunk(a, [{"text": p}], so_far) for so_far, p in enumerate(a.pieces, 1)]
         return [], texts, [self.whole(a._replace(pieces=[]))]
 
-    def _chunk(self, a, text, output, **ending):
-        content = {"role": "model", "parts": [{"text": text}]}
+    def _chunk(self, a, parts, output, **ending):
+        content = {"role": "model", "parts": parts}
         chunk = {
             "candidates": [{"index": 0, "content": content, **ending}],
             "modelVersion": a.model,
