@@ -1,5 +1,12 @@
 """For testing programs that use botledger, and adapters that extend it."""
 
 from botledger.adapters.testing.fakes import FakeClock, ScriptedProvider
+from botledger.adapters.testing.libraries import LibraryContract
+from botledger.adapters.testing.tools import ToolContract
 
-__all__ = ["FakeClock", "ScriptedProvider"]
+__all__ = [
+    "FakeClock",
+    "LibraryContract",
+    "ScriptedProvider",
+    "ToolContract",
+]
