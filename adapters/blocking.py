@@ -6,7 +6,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
 import anyio
 from anyio.from_thread import BlockingPortal
@@ -14,16 +14,19 @@ from anyio.from_thread import BlockingPortal
 from botledger.adapters import bootstrap
 from botledger.adapters.bootstrap import Home, Parts
 from botledger.application.audit.service import Audit
+from botledger.application.bots.facade import Bots
 from botledger.application.forks import ForkHooks
 from botledger.application.history import Event
 from botledger.application.intake import Options
 from botledger.application.ledger import Ledger
+from botledger.application.library import Library
 from botledger.application.previews import Preview
 from botledger.application.results import Result
 from botledger.application.streaming import Stream
 from botledger.application.worker import Worker
 from botledger.domain.errors import StoreError
 
+A = TypeVar("A")
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -93,26 +96,34 @@ async def _serve(ready: Future[BlockingPortal]) -> None:
 _FORKS = ForkHooks(child=_Loop._in_child)
 
 
+class _Twin(Generic[A]):
+    """The blocking face of an async object."""
+
+    def __init__(self, loop: _Loop, inner: A) -> None:
+        self._loop = loop
+        self._inner = inner
+
+
 def _blocking(
-    method: Callable[Concatenate[Ledger, P], Awaitable[T]],
-) -> Callable[Concatenate["SyncLedger", P], T]:
-    def call(self: "SyncLedger", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._loop.call(lambda: method(self._ledger, *args, **kwargs))
+    method: Callable[Concatenate[A, P], Awaitable[T]],
+) -> Callable[Concatenate[_Twin[A], P], T]:
+    def call(self: _Twin[A], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._loop.call(lambda: method(self._inner, *args, **kwargs))
 
     return functools.update_wrapper(call, method)
 
 
 def _entered(
-    method: Callable[Concatenate[Ledger, P], AbstractAsyncContextManager[T]],
-) -> Callable[Concatenate["SyncLedger", P], AbstractContextManager[T]]:
-    def enter(self: "SyncLedger", /, *args: P.args, **kwargs: P.kwargs) -> Any:
-        manager = method(self._ledger, *args, **kwargs)
+    method: Callable[Concatenate[A, P], AbstractAsyncContextManager[T]],
+) -> Callable[Concatenate[_Twin[A], P], AbstractContextManager[T]]:
+    def enter(self: _Twin[A], /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        manager = method(self._inner, *args, **kwargs)
         return self._loop.portal().wrap_async_context_manager(manager)
 
     return functools.update_wrapper(enter, method)
 
 
-class SyncLedger:
+class SyncLedger(_Twin[Ledger]):
     """What `botledger.open_sync` gives: the methods of `Ledger`, blocking.
 
     Share one between threads. It may be opened before a fork, as under gunicorn's `--preload`.
@@ -121,11 +132,13 @@ class SyncLedger:
     def __init__(self, home: Home = None, **parts: Unpack[Parts]) -> None:
         self._loop = _Loop()
         try:
-            self._ledger = self._loop.call(lambda: bootstrap.start(home, **parts))
+            self._inner = self._loop.call(lambda: bootstrap.start(home, **parts))
         except BaseException:
             self._loop.close()
             raise
-        self.audit = SyncAudit(self._loop, self._ledger.audit)
+        self.audit = SyncAudit(self._loop, self._inner.audit)
+        self.bots = SyncBots(self._loop, self._inner.bots)
+        self.library = SyncLibrary(self._loop, self._inner.library)
         self._open = True
         atexit.register(self.close)
 
@@ -164,14 +177,14 @@ class SyncLedger:
             yield SyncWorker(self._loop, worker)
 
     def events(self, after: int = 0) -> Iterator[Event]:
-        return _iterate(self._loop, self._ledger.events(after))
+        return _iterate(self._loop, self._inner.events(after))
 
     def close(self) -> None:
         """Leaving the `with` block does this, and so does the end of the program."""
         if self._open:
             self._open = False
             atexit.unregister(self.close)
-            self._loop.call(self._ledger.aclose)
+            self._loop.call(self._inner.aclose)
             self._loop.close()
 
     def __enter__(self) -> Self:
@@ -181,50 +194,59 @@ class SyncLedger:
         self.close()
 
 
-def _auditing(
-    method: Callable[Concatenate[Audit, P], Awaitable[T]],
-) -> Callable[Concatenate["SyncAudit", P], T]:
-    def call(self: "SyncAudit", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._loop.call(lambda: method(self._audit, *args, **kwargs))
-
-    return functools.update_wrapper(call, method)
-
-
-class SyncAudit:
-    def __init__(self, loop: _Loop, audit: Audit) -> None:
-        self._loop = loop
-        self._audit = audit
-
-    verify = _auditing(Audit.verify)
-    checkpoint = _auditing(Audit.checkpoint)
-    export = _auditing(Audit.export)
-    replay = _auditing(Audit.replay)
-    explain = _auditing(Audit.explain)
-    forget = _auditing(Audit.forget)
-    activate = _auditing(Audit.activate)
-    rebuild = _auditing(Audit.rebuild)
+class SyncAudit(_Twin[Audit]):
+    verify = _blocking(Audit.verify)
+    checkpoint = _blocking(Audit.checkpoint)
+    export = _blocking(Audit.export)
+    replay = _blocking(Audit.replay)
+    explain = _blocking(Audit.explain)
+    forget = _blocking(Audit.forget)
+    activate = _blocking(Audit.activate)
+    rebuild = _blocking(Audit.rebuild)
 
 
-class SyncStream:
-    def __init__(self, loop: _Loop, stream: Stream) -> None:
-        self._loop = loop
-        self._stream = stream
+class SyncBots(_Twin[Bots]):
+    create = _blocking(Bots.create)
+    update = _blocking(Bots.update)
+    show = _blocking(Bots.show)
+    all = _blocking(Bots.all)
+    chat = _blocking(Bots.chat)
+    checkpoint = _blocking(Bots.checkpoint)
+    resume = _blocking(Bots.resume)
+    chats = _blocking(Bots.chats)
+    messages = _blocking(Bots.messages)
+    search = _blocking(Bots.search)
+    cards = _blocking(Bots.cards)
+    approve = _blocking(Bots.approve)
+    answer = _blocking(Bots.answer)
+    deny = _blocking(Bots.deny)
+    preview = _blocking(Bots.preview)
+    dispatch = _blocking(Bots.dispatch)
+    find = _blocking(Bots.find)
 
+
+class SyncLibrary(_Twin[Library]):
+    put = _blocking(Library.put)
+    get = _blocking(Library.get)
+    list = _blocking(Library.list)
+    make_folder = _blocking(Library.make_folder)
+    delete = _blocking(Library.delete)
+    read_text = _blocking(Library.read_text)
+    save_text = _blocking(Library.save_text)
+    search = _blocking(Library.search)
+
+
+class SyncStream(_Twin[Stream]):
     def __iter__(self) -> Iterator[str]:
-        return _iterate(self._loop, self._stream)
+        return _iterate(self._loop, self._inner)
 
     @property
     def result(self) -> Result:
-        return self._stream.result
+        return self._inner.result
 
 
-class SyncWorker:
-    def __init__(self, loop: _Loop, worker: Worker) -> None:
-        self._loop = loop
-        self._worker = worker
-
-    def idle(self) -> None:
-        self._loop.call(self._worker.idle)
+class SyncWorker(_Twin[Worker]):
+    idle = _blocking(Worker.idle)
 
 
 def _iterate(loop: _Loop, items: AsyncIterator[T]) -> Iterator[T]:

@@ -1,15 +1,20 @@
 """The composition root. The library, the command line and the tests all start here."""
 
+import inspect
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 from urllib.parse import unquote, urlsplit
 
 from botledger.adapters import plugins
 from botledger.adapters import settings as settings_file
+from botledger.adapters.library import open_library
+from botledger.adapters.tools import built_in, tool
 from botledger.application import limits, recovery
+from botledger.application.bots import roster
 from botledger.application.ids import new_id
 from botledger.application.ledger import Ledger
 from botledger.application.log.journal import Journal
@@ -35,7 +40,7 @@ class Parts(TypedDict, total=False):
     settings: Settings | Mapping[str, Any] | None
     providers: Mapping[str, Provider | ProviderFactory] | None
     """By the name that routes give as their `provider`."""
-    tools: Sequence[Tool]
+    tools: Sequence[Tool | Callable[..., Any]]
     """Beside the built-in ones, for Bots to be granted."""
     store: Store | None
     clock: Clock | None
@@ -56,7 +61,7 @@ async def start(
     *,
     settings: Settings | Mapping[str, Any] | None = None,
     providers: Mapping[str, Provider | ProviderFactory] | None = None,
-    tools: Sequence[Tool] = (),
+    tools: Sequence[Tool | Callable[..., Any]] = (),
     store: Store | None = None,
     clock: Clock | None = None,
 ) -> Ledger:
@@ -65,7 +70,10 @@ async def start(
     connected = {name: _connect(name, r, providers or {}) for name, r in chosen.routes.items()}
     journal = Journal(store or open_store(folder, chosen, clock))
     routes = Routes(chosen.routes, connected, _secrets(chosen))
-    ledger = Ledger(journal, routes, clock or SystemClock(), chosen.budget.wait_s, tools)
+    library = open_library(folder, chosen, partial(roster.exists, journal))
+    own = (tool(each) if inspect.isroutine(each) else cast(Tool, each) for each in tools)
+    kit = [*built_in(library, protected=[folder]), *own]
+    ledger = Ledger(journal, routes, clock or SystemClock(), chosen.budget.wait_s, kit, library)
 
     def begin(session: Session) -> None:
         session.execute(BOOK, BOOK_ID, book.begin, new_id())

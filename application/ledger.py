@@ -19,6 +19,7 @@ from botledger.application.bots.turn import Resumer
 from botledger.application.history import Event, Filter, Page, Subscription
 from botledger.application.hosted import HostAttempt, Hosted
 from botledger.application.intake import Options, TermOptions
+from botledger.application.library import Library
 from botledger.application.log.journal import Journal
 from botledger.application.ports.clock import Clock
 from botledger.application.ports.tool import Tool
@@ -44,7 +45,13 @@ class Ledger:
     """What `botledger.open` gives. Use it from any thread and event loop, and across `fork`."""
 
     def __init__(
-        self, journal: Journal, routes: Routes, clock: Clock, wait_s: float, tools: Iterable[Tool]
+        self,
+        journal: Journal,
+        routes: Routes,
+        clock: Clock,
+        wait_s: float,
+        tools: Iterable[Tool],
+        library: Library,
     ) -> None:
         attempts = Attempts(journal, wait_s)
         toolbox = Toolbox((*tools, ASK_USER, *MAIN_TOOLS))
@@ -57,6 +64,7 @@ class Ledger:
         self._tasks = Tasks(journal, routes, self._previews, self._runner)
         self._hosted = Hosted(journal, attempts, routes)
         chatting = Chatting(journal, self._runner, self._tasks, toolbox)
+        self.library = library
         self.bots = Bots(journal, routes, toolbox, chatting, clock)
 
     # Doing work

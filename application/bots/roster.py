@@ -82,8 +82,11 @@ def role_of(session: Session, found: Bot) -> str | None:
 
 
 def priced(route: Route, found: Bot) -> Route:
-    own = found.bindings.price
-    return evolve(route, price=own, price_source="settings") if own else route
+    if own := found.bindings.price:
+        route = evolve(route, price=own, price_source="settings")
+    if route.price and route.cache_write_factor:
+        route = evolve(route, price=route.price.with_cache_write(route.cache_write_factor))
+    return route
 
 
 class Change:
