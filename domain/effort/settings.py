@@ -1,0 +1,69 @@
+"""What can be set about automatic effort."""
+
+from attrs import frozen
+
+from botledger.domain.errors import BadInput
+from botledger.domain.request import check_choice
+from botledger.domain.route import EFFORTS
+
+AUTO = "auto"
+
+_RANGES = {
+    "hysteresis_steps": (1, 10),
+    "simple_streak": (1, 100),
+    "hold_steps": (0, 100),
+    "max_changes": (1, 1000),
+}
+
+
+@frozen(kw_only=True)
+class EffortSettings:
+    enabled: bool = True
+    level: str = AUTO
+    """Any other value is used for every request that does not name its own."""
+    by_difficulty: bool = True
+    by_rounds: bool = True
+    allow_upgrade: bool = False
+    """Let the scheduler go above high."""
+    allow_downgrade: bool = True
+    raise_on_trouble: bool = True
+    floor: str = "low"
+    safe_fallback: str = "high"
+    hysteresis_steps: int = 2
+    simple_streak: int = 2
+    hold_steps: int = 1
+    max_changes: int = 6
+    """In one turn. A rise after a failure is never withheld."""
+    weigh_cache: bool = True
+    """Turn it off for a model whose prompt cache survives a change of effort."""
+    complex_keywords: tuple[str, ...] = (
+        *("重构", "架构", "设计", "调试", "排查", "迁移", "性能", "并发", "安全", "从零", "实现"),
+        *("refactor", "design", "debug", "migrate", "optimize", "rewrite"),
+        *("from scratch", "implement"),
+    )
+    heavy_keywords: tuple[str, ...] = (
+        *("全部", "整个", "全量", "端到端"),
+        *("complete", "entire", "whole", "all", "full", "end-to-end"),
+    )
+    simple_keywords: tuple[str, ...] = (
+        *("读", "查", "看", "列", "搜", "找", "读取", "显示"),
+        *("read", "show", "list", "print", "cat"),
+    )
+    trivial_keywords: tuple[str, ...] = (
+        *("谢谢", "好的", "收到", "明白", "继续", "接着"),
+        *("ok", "okay", "thanks", "next", "continue"),
+    )
+
+    def __attrs_post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            if type(value := getattr(self, name)) is not int or not least <= value <= most:
+                raise BadInput(f"{name} must be from {least} to {most}, not {value!r}.")
+        for name in ("floor", "safe_fallback"):
+            check_choice(getattr(self, name), EFFORTS[1:], name)
+        for kind in ("complex", "heavy", "simple", "trivial"):
+            words = getattr(self, f"{kind}_keywords")
+            if not isinstance(words, tuple) or not all(isinstance(w, str) and w for w in words):
+                raise BadInput(f"{kind}_keywords must be a tuple of words, none of them empty.")
+
+
+DEFAULTS = EffortSettings()
