@@ -18,6 +18,7 @@ from botledger.application.bots.facade import Bots
 from botledger.application.forks import ForkHooks
 from botledger.application.history import Event
 from botledger.application.intake import Options
+from botledger.application.learning.service import Learning
 from botledger.application.ledger import Ledger
 from botledger.application.library import Library
 from botledger.application.previews import Preview
@@ -138,6 +139,7 @@ class SyncLedger(_Twin[Ledger]):
             raise
         self.audit = SyncAudit(self._loop, self._inner.audit)
         self.bots = SyncBots(self._loop, self._inner.bots)
+        self.evidence = SyncLearning(self._loop, self._inner.evidence)
         self.library = SyncLibrary(self._loop, self._inner.library)
         self._open = True
         atexit.register(self.close)
@@ -152,7 +154,9 @@ class SyncLedger(_Twin[Ledger]):
     retry = _blocking(Ledger.retry)
     reconcile = _blocking(Ledger.reconcile)
     reconcile_route = _blocking(Ledger.reconcile_route)
+    record_outcome = _blocking(Ledger.record_outcome)
     set_limits = _blocking(Ledger.set_limits)
+    configure_effort = _blocking(Ledger.configure_effort)
     show = _blocking(Ledger.show)
     find = _blocking(Ledger.find)
     tasks = _blocking(Ledger.tasks)
@@ -216,6 +220,8 @@ class SyncBots(_Twin[Bots]):
     chats = _blocking(Bots.chats)
     messages = _blocking(Bots.messages)
     search = _blocking(Bots.search)
+    effort = _blocking(Bots.effort)
+    set_effort = _blocking(Bots.set_effort)
     cards = _blocking(Bots.cards)
     approve = _blocking(Bots.approve)
     answer = _blocking(Bots.answer)
@@ -223,6 +229,20 @@ class SyncBots(_Twin[Bots]):
     preview = _blocking(Bots.preview)
     dispatch = _blocking(Bots.dispatch)
     find = _blocking(Bots.find)
+
+
+class SyncLearning(_Twin[Learning]):
+    import_file = _blocking(Learning.import_file)
+    import_livebench = _blocking(Learning.import_livebench)
+    clear = _blocking(Learning.clear)
+    status = _blocking(Learning.status)
+    qualities = _blocking(Learning.qualities)
+    record_outcome = _blocking(Learning.record_outcome)
+    rate = _blocking(Learning.rate)
+    withdraw_rating = _blocking(Learning.withdraw_rating)
+    use_ratings = _blocking(Learning.use_ratings)
+    reset_ratings = _blocking(Learning.reset_ratings)
+    what_if = _blocking(Learning.what_if)
 
 
 class SyncLibrary(_Twin[Library]):

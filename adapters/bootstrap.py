@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 from urllib.parse import unquote, urlsplit
 
-from botledger.adapters import plugins
+from botledger.adapters import evidence, plugins
 from botledger.adapters import settings as settings_file
 from botledger.adapters.library import open_library
+from botledger.adapters.settings.watch import Watch
 from botledger.adapters.tools import built_in, tool
 from botledger.application import limits, recovery
 from botledger.application.bots import roster
@@ -66,14 +67,17 @@ async def start(
     clock: Clock | None = None,
 ) -> Ledger:
     folder = settings_file.find_home(home)
+    edited = Watch(folder).edited if settings is None else lambda: None
     chosen = _settings(folder, settings)
     connected = {name: _connect(name, r, providers or {}) for name, r in chosen.routes.items()}
     journal = Journal(store or open_store(folder, chosen, clock))
-    routes = Routes(chosen.routes, connected, _secrets(chosen))
+    routes = Routes(chosen, connected, _secrets(chosen), edited)
     library = open_library(folder, chosen, partial(roster.exists, journal))
     own = (tool(each) if inspect.isroutine(each) else cast(Tool, each) for each in tools)
     kit = [*built_in(library, protected=[folder]), *own]
-    ledger = Ledger(journal, routes, clock or SystemClock(), chosen.budget.wait_s, kit, library)
+    ledger = Ledger(
+        journal, routes, clock or SystemClock(), chosen.budget.wait_s, kit, library, evidence
+    )
 
     def begin(session: Session) -> None:
         session.execute(BOOK, BOOK_ID, book.begin, new_id())
@@ -121,5 +125,5 @@ def _connect(
 def _secrets(settings: Settings) -> tuple[str, ...]:
     """Those that the settings point to. Providers add the ones that only they know of."""
     keys = (os.environ.get(route.api_key_env or "") for route in settings.routes.values())
-    password = unquote(urlsplit(settings.store or "").password or "")
-    return tuple(secret for secret in (*keys, password) if secret)
+    passwords = (urlsplit(url or "").password for url in (settings.store, settings.library))
+    return tuple(filter(None, (*keys, *(unquote(each or "") for each in passwords))))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from datetime import date, datetime
+from functools import partial
 from typing import Literal, Unpack
 
 import anyio
@@ -14,14 +15,19 @@ from botledger.application.bots.cards import ASK_USER
 from botledger.application.bots.chatting import Chatting
 from botledger.application.bots.dispatch import MAIN_TOOLS
 from botledger.application.bots.facade import Bots
+from botledger.application.bots.pacing import EFFORT_TOOLS
 from botledger.application.bots.toolbox import Toolbox
 from botledger.application.bots.turn import Resumer
+from botledger.application.checks import Answer, Check, Functions
 from botledger.application.history import Event, Filter, Page, Subscription
 from botledger.application.hosted import HostAttempt, Hosted
 from botledger.application.intake import Options, TermOptions
+from botledger.application.learning.knowledge import Knowledge
+from botledger.application.learning.service import Learning
 from botledger.application.library import Library
 from botledger.application.log.journal import Journal
 from botledger.application.ports.clock import Clock
+from botledger.application.ports.evidence import Reader
 from botledger.application.ports.tool import Tool
 from botledger.application.previews import Preview, Previews
 from botledger.application.results import Result
@@ -32,7 +38,9 @@ from botledger.application.spending import Spend
 from botledger.application.streaming import Stream, streaming
 from botledger.application.tasks import Tasks, Work
 from botledger.application.worker import Worker
+from botledger.domain import plan
 from botledger.domain.budget import GLOBAL
+from botledger.domain.effort.settings import EffortSettings
 from botledger.domain.errors import BadInput
 from botledger.domain.money import Amount, usd
 from botledger.domain.route import Route
@@ -52,14 +60,19 @@ class Ledger:
         wait_s: float,
         tools: Iterable[Tool],
         library: Library,
+        evidence_files: Reader,
     ) -> None:
         attempts = Attempts(journal, wait_s)
-        toolbox = Toolbox((*tools, ASK_USER, *MAIN_TOOLS))
+        toolbox = Toolbox((*tools, ASK_USER, *MAIN_TOOLS, *EFFORT_TOOLS))
         self.audit = Audit(journal)
         self._journal = journal
         self._routes = routes
         self._clock = clock
-        self._previews = Previews(journal, routes)
+        knowledge = Knowledge()
+        self._previews = Previews(journal, routes, knowledge)
+        self.evidence = Learning(
+            journal, routes, knowledge, evidence_files, self._previews.look_again
+        )
         self._runner = Runner(journal, attempts, routes, clock, Resumer(toolbox))
         self._tasks = Tasks(journal, routes, self._previews, self._runner)
         self._hosted = Hosted(journal, attempts, routes)
@@ -74,12 +87,18 @@ class Ledger:
         return await self._previews.show(*intake.read(task, options, self._clock.now()))
 
     async def confirm(
-        self, preview: Preview, *, key: str | None = None, on_progress: OnProgress | None = None
+        self,
+        preview: Preview,
+        *,
+        key: str | None = None,
+        on_progress: OnProgress | None = None,
+        check: Check | None = None,
+        answer: Answer | None = None,
     ) -> Result:
         """Run exactly what the preview showed. Confirming it again gives the same task."""
         if not isinstance(preview, Preview):
             raise BadInput("confirm takes what preview returned, or Preview.from_json of it.")
-        return await self._tasks.run(preview, key, on_progress)
+        return await self._tasks.run(preview, key, on_progress, Functions(check, answer))
 
     async def run(
         self,
@@ -90,7 +109,8 @@ class Ledger:
         **options: Unpack[Options],
     ) -> Result:
         """Preview and confirm in one step. A refusal is raised; any other ending is returned."""
-        return await self._tasks.run(self._work(task, options), key, on_progress)
+        work = self._work(task, options)
+        return await self._tasks.run(work, key, on_progress, _functions(options))
 
     def stream(
         self,
@@ -102,7 +122,8 @@ class Ledger:
         """`run`, with the answer piece by piece. Leaving the block early cancels the task."""
         work = self._work(task, options)
         request = work.request if isinstance(work, Preview) else work[0]
-        return streaming(lambda tell: self._tasks.run(work, key, tell), live=request.has_one_answer)
+        run = partial(self._tasks.run, work, key, functions=_functions(options))
+        return streaming(run, live=request.has_one_answer)
 
     async def submit(
         self,
@@ -112,6 +133,7 @@ class Ledger:
         **options: Unpack[Options],
     ) -> Result:
         """Queue the task durably, and return at once. A worker in any process runs it."""
+        plan.check_functions(_functions(options).names, ())
         return await self._tasks.submit(self._work(task, options), key)
 
     def worker(
@@ -149,10 +171,14 @@ class Ledger:
         background: bool = False,
         actor: str | None = None,
         on_progress: OnProgress | None = None,
+        check: Check | None = None,
+        answer: Answer | None = None,
     ) -> Result:
         """Run a task that did not succeed again, with new Attempts. Finished packages are kept."""
         who = intake.actor(actor)
-        return await self._tasks.retry(id, who, background=background, on_progress=on_progress)
+        return await self._tasks.retry(
+            id, who, Functions(check, answer), background=background, on_progress=on_progress
+        )
 
     async def reconcile(
         self,
@@ -184,6 +210,10 @@ class Ledger:
             lambda session: reconciling.reconcile_route(session, route, *span, ruling)
         )
 
+    async def record_outcome(self, id: str, score: float, *, actor: str | None = None) -> None:
+        """Say how right a task's answer proved, from 0 to 1, so that routing learns from it."""
+        await self.evidence.record_outcome(id, score, actor=actor)
+
     async def set_limits(
         self,
         scope: str = GLOBAL,
@@ -198,8 +228,12 @@ class Ledger:
         amounts = {"daily_usd": daily_usd, "monthly_usd": monthly_usd, "task_usd": task_usd}
         wanted, who = intake.budget(scope, amounts, timezone), intake.actor(actor)
         await self._journal.write(lambda session: limits.apply(session, wanted, "command", who))
-        self._previews.forget_limits()
+        self._previews.look_again()
         return await self.spend(scope)
+
+    async def configure_effort(self, /, **settings: object) -> EffortSettings:
+        """Change [effort] settings for this process, from its next request."""
+        return self._routes.configure_effort(settings)
 
     # Reading
 
@@ -257,8 +291,8 @@ class Ledger:
     def _work(self, task: str | Preview | None, options: Options) -> Work:
         if not isinstance(task, Preview):
             return intake.read(task, options, self._clock.now())
-        if options:
-            raise BadInput(f"A preview is run as it is. Give {', '.join(options)} to preview.")
+        if late := [name for name in options if name not in ("check", "answer")]:
+            raise BadInput(f"A preview is run as it is. Give {', '.join(late)} to preview.")
         return task
 
     async def _ruling(
@@ -266,3 +300,7 @@ class Ledger:
     ) -> Ruling:
         cost = None if cost_usd is None else usd(cost_usd, "cost_usd")
         return (await self._routes.table()).clean(Ruling(outcome, note, cost, actor))
+
+
+def _functions(options: Options) -> Functions:
+    return Functions(options.get("check"), options.get("answer"))

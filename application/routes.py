@@ -1,8 +1,8 @@
 """The configured routes, each with the provider that serves it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from hashlib import sha256
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 from attrs import evolve, frozen
@@ -10,7 +10,8 @@ from attrs import evolve, frozen
 from botledger.application.log import codec
 from botledger.application.ports.provider import ModelFacts, Provider
 from botledger.application.secrets import Secrets
-from botledger.application.settings import RouteSettings
+from botledger.application.settings import RouteSettings, Settings
+from botledger.domain.effort.settings import EffortSettings
 from botledger.domain.errors import BadInput, NoRoute
 from botledger.domain.route import Route
 
@@ -24,6 +25,7 @@ class RouteTable:
     fingerprints: dict[str, str]
     """By route, a digest of all that a confirmation relies on: where it goes and what it costs."""
     secrets: Secrets
+    refresh: Callable[[], None]
 
     def usable(self, name: str) -> Route:
         route = self.routes.get(name)
@@ -48,11 +50,15 @@ class Routes:
 
     def __init__(
         self,
-        settings: Mapping[str, RouteSettings],
+        settings: Settings,
         providers: Mapping[str, Provider],
         secrets: tuple[str, ...],
+        edited: Callable[[], Settings | None] = lambda: None,
     ) -> None:
-        self._settings = settings
+        """`edited` gives the settings if they have changed. Only those of effort are taken up."""
+        self._settings = settings.routes
+        self._effort = settings
+        self._edited = edited
         self._providers = providers
         self._secrets = secrets
         self._table: RouteTable | None = None
@@ -60,7 +66,24 @@ class Routes:
     async def table(self) -> RouteTable:
         if self._table is None:
             self._table = await anyio.to_thread.run_sync(self._describe)
+            self._apply_effort(self._effort)
+        self._take_up_edits()
         return self._table
+
+    def configure_effort(self, changes: Mapping[str, Any]) -> EffortSettings:
+        self._apply_effort(evolve(self._effort, effort=self._effort.effort.changed(changes)))
+        return self._effort.effort
+
+    def _take_up_edits(self) -> None:
+        if settings := self._edited():
+            self._apply_effort(settings)
+
+    def _apply_effort(self, settings: Settings) -> None:
+        """In place, so that turns which are under way see it at their next request."""
+        self._effort, routes = settings, self._table.routes if self._table else {}
+        for name, route in routes.items():
+            own = settings.routes[name].effort if name in settings.routes else {}
+            routes[name] = evolve(route, effort=settings.effort.changed(own))
 
     async def aclose(self) -> None:
         for provider in self._providers.values():
@@ -73,7 +96,9 @@ class Routes:
             name: _fingerprint(route, self._settings[name]) for name, route in routes.items()
         }
         secrets = [*self._secrets, *(value for known in facts.values() for value in known.secrets)]
-        return RouteTable(routes, self._providers, fingerprints, Secrets(secrets))
+        return RouteTable(
+            routes, self._providers, fingerprints, Secrets(secrets), self._take_up_edits
+        )
 
     def _ask(self, provider: Provider) -> ModelFacts:
         try:
@@ -97,6 +122,7 @@ def _overlay(name: str, settings: RouteSettings, facts: ModelFacts) -> Route:
         context_tokens=settings.context_tokens or facts.context_tokens,
         max_output_tokens=settings.max_output_tokens or facts.max_output_tokens,
         extra_output_tokens=max(0, facts.extra_output_tokens),
+        cache_write_factor=facts.cache_write_factor,
         efforts=facts.efforts if settings.efforts is None else settings.efforts,
         quality=facts.quality if settings.quality is None else settings.quality,
         specialties=settings.specialties,

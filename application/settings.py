@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
+from botledger.domain.effort.settings import DEFAULTS, EffortSettings
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Price
 
@@ -38,6 +39,8 @@ class RouteSettings:
     context_tokens: int | None = None
     max_output_tokens: int | None = None
     efforts: tuple[str, ...] | None = None
+    effort: dict[str, Any] = field(factory=dict)
+    """Where this route differs from [effort]."""
     quality: float | None = None
     specialties: tuple[str, ...] = ()
     latency: float | None = None
@@ -53,4 +56,5 @@ class Settings:
     library: str | None = field(default=None, repr=False)
     """Where the Bots' files are: a folder or a URL. The default is `libraries` in the home."""
     budget: BudgetSettings = field(factory=BudgetSettings)
+    effort: EffortSettings = DEFAULTS
     routes: dict[str, RouteSettings] = field(factory=dict)

@@ -28,6 +28,7 @@ class Choice:
     """The most that the call can cost. None: there is neither a price nor an accepted ceiling."""
     quality: float | None
     score: float
+    effort_why: tuple[str, ...] = ()
 
 
 @frozen
@@ -56,6 +57,8 @@ class Package:
     """The kind of task that evidence took this for. Without one, `category` is the kind."""
     reach: tuple[float, ...] = ()
     """For a cascade or an escalation, the chance that each choice is asked."""
+    reviewer: Choice | None = None
+    """It judges an answer before that becomes the task's: once for each choice, at most."""
 
     @property
     def route(self) -> str:
@@ -67,17 +70,32 @@ class Package:
 
     @property
     def estimate_usd(self) -> Usd | None:
-        if not self.reach:
+        if not (self.reach or self.reviewer):
             return self.choices[0].estimate_usd
         return total_if_known(
             None if choice.estimate_usd is None else multiply(choice.estimate_usd, Decimal(str(p)))
-            for choice, p in zip(self.choices, self.reach, strict=True)
+            for choice, p in self.expected_calls
         )
 
     @property
+    def expected_calls(self) -> list[tuple[Choice, float]]:
+        """The calls that it plans, each with its chance of being made."""
+        calls = list(zip(self.choices, self.reach or (1.0,), strict=False))
+        return [*calls, (self.reviewer, 1.0)] if self.reviewer else calls
+
+    @property
+    def callable(self) -> tuple[Choice, ...]:
+        """Every route that confirming it allows."""
+        return (*self.choices, self.reviewer) if self.reviewer else self.choices
+
+    @property
     def worst_case_usd(self) -> Usd | None:
-        """The most that it can cost: for a sequence, with every route asked."""
-        return total_if_known(choice.hold_usd for choice in self.choices[: len(self.reach) or 1])
+        """The most that it can cost: on the dearest fallback, or with a whole sequence asked."""
+        holds = [choice.hold_usd for choice in self.choices]
+        if not self.reach and None not in holds:
+            holds = [max(filter(None, holds), default=holds[0])]
+        reviews = [self.reviewer.hold_usd] * len(holds) if self.reviewer else []
+        return total_if_known(holds + reviews)
 
     @property
     def hold_usd(self) -> Usd | None:

@@ -10,13 +10,14 @@ from typing import Any, Literal, get_args
 
 from attrs import field, frozen
 
+from botledger.domain.effort.ladder import check_level
 from botledger.domain.errors import BadInput, suggest
 from botledger.domain.money import Usd
-from botledger.domain.route import EFFORTS
 from botledger.domain.tool import Native, ToolCall
 
 Preset = Literal["economy", "balanced", "quality"]
 Mode = Literal["single", "team", "cascade"]
+Function = Literal["check", "answer"]
 Role = Literal["user", "assistant", "tool"]
 
 MAX_TEXT_CHARS = 8_000_000
@@ -91,6 +92,14 @@ class Request:
     """Team mode: the route for a package, by the package's id."""
     cheapest: bool = False
     """Among routes that meet the quality floor, compare cost before utility."""
+    escalate: bool = False
+    """An answer that fails its check goes to a better route. A cascade always does so."""
+    review: bool = False
+    """The strongest route judges the answer, in a call of its own."""
+    final_answer: bool = False
+    """Ask for a last line with the answer alone. A cascade then compares only that line."""
+    functions: tuple[Function, ...] = ()
+    """Which of the caller's own functions came with it. The functions cannot be stored."""
 
     def __attrs_post_init__(self) -> None:
         if not self.messages or not self.task or self.task.isspace():
@@ -110,7 +119,9 @@ class Request:
         check_choice(self.preset, _PRESETS, "preset")
         check_choice(self.mode, _MODES, "mode")
         if self.effort is not None:
-            check_choice(self.effort, EFFORTS, "effort")
+            check_level(self.effort, "effort")
+        if self.final_answer and self.schema is not None:
+            raise BadInput("A schema already fixes the answer's form. Leave out final_answer.")
         limit = self.max_output_tokens
         if limit is not None and not (type(limit) is int and 1 <= limit <= MAX_OUTPUT_TOKENS):
             raise BadInput(
@@ -124,7 +135,7 @@ class Request:
     @property
     def has_one_answer(self) -> bool:
         """The first answer that comes is the task's, so it can be shown while it is coming."""
-        return self.mode == "single"
+        return self.mode == "single" and not (self.escalate or self.review)
 
 
 @frozen(kw_only=True)

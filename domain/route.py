@@ -1,14 +1,13 @@
 """A route: one model at one provider, with all that is known about it."""
 
+from decimal import Decimal
 from typing import Literal
 
 from attrs import frozen
 
+from botledger.domain.effort.settings import DEFAULTS, EffortSettings
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Price
-
-EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
-"""Reasoning effort, least first. A route declares the levels that its model accepts."""
 
 DEFAULT_OUTPUT_TOKENS = 4096
 """At $600 a million, the dearest listed output rate, a call then holds under half of a $5 day."""
@@ -30,7 +29,10 @@ class Route:
     """The output limit that is sent when a task names none, and the most that a task can ask."""
     extra_output_tokens: int = 0
     """The most output that can be billed beyond that limit, where it does not cover reasoning."""
+    cache_write_factor: Decimal | None = None
+    """A conversation's cache writes cost this times the input rate, if the price does not say."""
     efforts: tuple[str, ...] | None = None
+    effort: EffortSettings = DEFAULTS
     quality: float | None = None
     specialties: tuple[str, ...] = ()
     latency: float | None = None

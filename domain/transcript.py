@@ -60,6 +60,16 @@ class Transcript:
         return [(i, call) for i, call in enumerate(self._calls) if i not in self._results]
 
     @property
+    def task(self) -> str | None:
+        """The message that began the turn."""
+        return next((m.text for m in reversed(self._messages) if m.role == "user"), None)
+
+    @property
+    def last_round(self) -> list[tuple[ToolCall, bool]]:
+        """The calls of the last answer, and whether each failed."""
+        return [(c, r.failed) for c, r in zip(self._calls, self._in_order(), strict=True)]
+
+    @property
     def can_be_summarised(self) -> bool:
         """There is more than a summary and the one message that a checkpoint would keep."""
         return len(self._messages) > self._inherited + 1

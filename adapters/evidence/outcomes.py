@@ -6,23 +6,25 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
+from hashlib import sha256
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
 import msgspec
-from attrs import evolve, frozen
+from attrs import evolve
 
+from botledger.application.ports.evidence import Outcomes
+from botledger.domain.effort.ladder import EFFORTS
 from botledger.domain.errors import BadInput
 from botledger.domain.evidence import Outcome, Row, answer
+from botledger.domain.evidence.stock import MAX_OUTCOMES, MAX_ROWS
 from botledger.domain.money import MAX_USD, usd
 from botledger.domain.request import MAX_TIMEOUT_S, check_choice, check_name
-from botledger.domain.route import EFFORTS
 
 MAX_LINE_CHARS = 16 * 2**20
 MAX_CHARS = 2**30
-MAX_LINES = 200_000
-MAX_OUTCOMES = 2_000_000
+MAX_LINES = MAX_ROWS
 MAX_CATEGORIES = 1000
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -43,6 +45,7 @@ class _Line(msgspec.Struct):
     prompt: str
     outcomes: dict[str, msgspec.Raw]
     category: str | None = None
+    id: Any = None
 
 
 _LINE = msgspec.json.Decoder(_Line)
@@ -50,19 +53,12 @@ _LINE = msgspec.json.Decoder(_Line)
 _OUTCOME = msgspec.json.Decoder(_Outcome, strict=False)
 
 
-@frozen
-class Imported:
-    rows: tuple[Row, ...]
-    """Those with an outcome of a configured model."""
-    skipped: dict[str, int]
-    """The number of outcomes of each other model."""
-
-
-def read_outcomes(path: str | os.PathLike[str], models: Collection[str]) -> Imported:
+def read_outcomes(path: str | os.PathLike[str], models: Collection[str]) -> Outcomes:
     """Read the whole file, or raise `BadInput` with the line and field of its first fault."""
     rows: list[Row] = []
     skipped = Counter[str]()
     kinds: set[str] = set()
+    seen = Counter[str]()
     outcomes = 0
     for number, text in _lines(path):
         try:
@@ -73,7 +69,9 @@ def read_outcomes(path: str | os.PathLike[str], models: Collection[str]) -> Impo
         skipped.update(model for model in line.outcomes if model not in models)
         outcomes += len(line.outcomes)
         if row:
-            rows.append(row)
+            task = sha256(msgspec.json.encode((line.id, line.prompt, row.kind))).hexdigest()[:24]
+            seen[task] += 1  # Within one file, a task that comes again is another trial of it.
+            rows.append(evolve(row, key=f"{task}{seen[task]}"))
             kinds.add(row.kind)
         if outcomes > MAX_OUTCOMES:
             raise BadInput(f"{path} has over {MAX_OUTCOMES:,} outcomes. Import a sample.")
@@ -81,7 +79,7 @@ def read_outcomes(path: str | os.PathLike[str], models: Collection[str]) -> Impo
             raise BadInput(f"{path} has over {MAX_CATEGORIES:,} categories. Merge or omit them.")
     if not outcomes:
         raise BadInput(f"{path} has no outcomes. Each line needs a prompt and its outcomes.")
-    return Imported(tuple(rows), dict(skipped))
+    return Outcomes(tuple(rows), dict(skipped))
 
 
 def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:

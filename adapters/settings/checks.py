@@ -12,13 +12,14 @@ from cattrs import Converter
 
 from botledger.adapters.files import child, strict_converter, structure
 from botledger.application.settings import BudgetSettings, Limit, RouteSettings, Settings
+from botledger.domain.attempt import TOOL_ROUTE
+from botledger.domain.budget import SCOPE_KINDS, check_scope
+from botledger.domain.effort.ladder import EFFORTS, check_level
 from botledger.domain.errors import BadInput, suggest
 from botledger.domain.pricing import MAX_TOKENS
 from botledger.domain.request import MAX_OUTPUT_TOKENS, MAX_TIMEOUT_S, check_name
-from botledger.domain.route import EFFORTS
 from botledger.domain.routing.vocabulary import CATEGORIES
 
-SCOPE_KINDS = ("tenant", "project", "bot")
 SPECIALTIES = (*CATEGORIES, "general", "reasoning")
 MAX_OPTION_DEPTH = 16
 
@@ -51,6 +52,11 @@ def _checked(given: object) -> Settings:
     ):
         raise BadInput("library must be a folder or a URL. Leave it out for the default folder.")
     routes = {name: _route(name, route) for name, route in settings.routes.items()}
+    for name, route in routes.items():
+        try:
+            settings.effort.changed(route.effort)
+        except BadInput as error:
+            raise BadInput(f"{child('routes', name)}.effort: {error}") from None
     return evolve(settings, budget=_budget(settings.budget), routes=routes)
 
 
@@ -99,12 +105,15 @@ def _scope(scope: str, at: str) -> None:
     if kind not in SCOPE_KINDS:
         raise BadInput(f"{at} has an unknown kind of scope. {suggest(kind, SCOPE_KINDS)}")
     check_name(name, f"The name in {at}")
+    check_scope(scope)
     if "*" in name and name != "*":  # It would match nobody, and so cap nobody.
         raise BadInput(f'{at} cannot be a pattern. Name one {kind}, or use "{kind}:*" for each.')
 
 
 def _route(name: str, route: RouteSettings) -> RouteSettings:
     check_name(name, "A route's name")
+    if name.startswith(TOOL_ROUTE):
+        raise BadInput(f"A route's name cannot begin with {TOOL_ROUTE!r}, which marks tools.")
     at = child("routes", name)
     check_name(route.provider, f"{at}.provider")
     if route.model is not None:
@@ -123,7 +132,7 @@ def _route(name: str, route: RouteSettings) -> RouteSettings:
         raise BadInput(f"{at}.ceiling_usd must be above 0. A free model takes a price of 0.")
     return evolve(
         route,
-        efforts=route.efforts and _among(route.efforts, EFFORTS, f"{at}.efforts"),
+        efforts=route.efforts and _efforts(route.efforts, f"{at}.efforts"),
         specialties=_among(route.specialties, SPECIALTIES, f"{at}.specialties"),
         options=_plain(route.options, f"{at}.options"),
     )
@@ -132,6 +141,14 @@ def _route(name: str, route: RouteSettings) -> RouteSettings:
 def _within(value: float | None, least: int, most: int, at: str) -> None:
     if value is not None and not least <= value <= most:
         raise BadInput(f"{at} must be from {least} to {most:,}, not {value}.")
+
+
+def _efforts(names: tuple[str, ...], at: str) -> tuple[str, ...]:
+    """The usual names are put in order. With others among them, they must be given least first."""
+    levels = tuple(dict.fromkeys(name.strip().lower() for name in names))
+    for level in levels:
+        check_level(level, f"A level in {at}")
+    return _among(levels, EFFORTS, at) if set(levels) <= set(EFFORTS) else levels
 
 
 def _among(names: tuple[str, ...], known: tuple[str, ...], at: str) -> tuple[str, ...]:

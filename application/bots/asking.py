@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable
-from functools import partial
 
 from attrs import evolve, frozen
 
 from botledger.application import results
 from botledger.application.bots import roster, state
+from botledger.application.bots.pacing import Pacing
 from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Toolbox
 from botledger.application.log.session import Session
@@ -18,9 +18,12 @@ from botledger.domain import conversation, course, transcript
 from botledger.domain.aggregate import TextRef
 from botledger.domain.attempt import ATTEMPT, Attempt
 from botledger.domain.bill import UNBILLED
-from botledger.domain.bot import BOT, Bot
+from botledger.domain.bot import Bot
 from botledger.domain.call import Call
 from botledger.domain.conversation import CONVERSATION
+from botledger.domain.effort import pace
+from botledger.domain.effort.pace import PACE
+from botledger.domain.effort.scheduler import Decision, decide_once
 from botledger.domain.errors import NoRoute
 from botledger.domain.request import Message
 from botledger.domain.route import Route
@@ -34,7 +37,7 @@ from botledger.domain.transcript import Transcript
 class _Heard:
     """The model answered, and the turn goes on under the bindings as they now are."""
 
-    bot: Bot
+    current: tuple[Bot, Pacing]
     answer: Message | Transcript
 
 
@@ -52,20 +55,25 @@ class Asking:
     async def step(self) -> Result | None:
         """One answer of the model. Returns the result if that ends the turn."""
         turn, route = self._turn, self._route()
-        tools = tuple(tool.spec for tool in self._toolbox.of(turn.bot).values())
+        granted = self._toolbox.of(turn.bot)
+        tools = tuple(tool.spec for tool in granted.values())
         beside = estimate_tokens(turn.role or "")
         beside += sum(estimate_tokens(t.description + json.dumps(t.parameters)) for t in tools)
         if turn.transcript.can_be_summarised and turn.transcript.is_full(route, beside):
             return await self.summarise()
+        paced = (
+            turn.pacing.decide(turn.id, route, turn.transcript, granted) if route.efforts else None
+        )
         asked = Call(
             model=route.model,
             messages=turn.transcript.prompt(route),
             system=turn.role,
             tools=tools,
             ongoing=True,
+            effort=paced.level if paced else None,
             max_output_tokens=_limit(route, None, turn.transcript.tokens + beside),
         )
-        return await self._send(route, asked, self._answered)
+        return await self._send(route, asked, self._answered, paced=paced)
 
     async def summarise(self) -> Result | None:
         route = self._route()
@@ -75,12 +83,14 @@ class Asking:
             model=route.model,
             messages=(Message("user", text),),
             system=transcript.SUMMARY_SYSTEM,
+            effort=decide_once("", None, "low", route.efforts or (), route.effort).level,
             max_output_tokens=_limit(route, most, estimate_tokens(text)),
         )
         quiet = evolve(self._run, on_progress=None)  # A summary is not an answer to the person.
         return await self._send(route, asked, self._summarised, quiet)
 
     def _route(self) -> Route:
+        self._services.table.refresh()
         found = self._turn.bot
         return roster.priced(self._services.table.usable(found.bindings.route), found)
 
@@ -90,10 +100,19 @@ class Asking:
         asked: Call,
         heard: Callable[[Session, str, Attempt], Result | _Heard | None],
         run: Run | None = None,
+        paced: Decision | None = None,
     ) -> Result | None:
         turn, run = self._turn, run or self._run
         intent = evolve(call.intent(turn.id, route, asked, run.terms), store_answer=asked.ongoing)
         refusals: list[Attempt] = []
+
+        def first(session: Session) -> None:
+            turn.before_attempt(run, session)
+            if paced and not refusals:
+                seen = turn.pacing.pace
+                session.execute(
+                    PACE, turn.conversation, pace.record, seen, turn.id, route.model, paced
+                )
 
         def then(session: Session, id: str) -> _Landed:
             landed = session.load(ATTEMPT, id)
@@ -108,7 +127,6 @@ class Asking:
             return self._end(session, evolve(course.ending(landed), answer=None))
 
         while True:
-            first = partial(turn.before_attempt, run)
             flight = await call.send(
                 self._services, run, intent, route, asked, first=first, then=then
             )
@@ -119,8 +137,8 @@ class Asking:
                     await run.back_off(
                         self._services.clock, course.delay_for(route.name, refusals) or 0
                     )
-                case _Heard(bot, answer):
-                    turn.bot = bot
+                case _Heard(current, answer):
+                    turn.bot, turn.pacing = current
                     if isinstance(answer, Transcript):
                         turn.transcript = answer
                     else:
@@ -139,7 +157,7 @@ class Asking:
         if message.text or message.tool_calls:  # Providers refuse an empty message in a history.
             self._turn.say(session, ref)
         if message.tool_calls:
-            return _Heard(session.load(BOT, self._turn.bot.id), message)
+            return _Heard(self._turn.current(session), message)
         return self._end(
             session, evolve(course.ending(landed), answer=session.keep(id, message.text))
         )
@@ -156,7 +174,7 @@ class Asking:
         session.execute(CONVERSATION, turn.conversation, conversation.checkpoint, turn.id, summary)
         if session.load(TASK, turn.id).created.request is None:  # The summary was all it was for.
             return self._end(session, Ended("succeeded", answer=_answer_of(landed)))
-        return _Heard(session.load(BOT, turn.bot.id), state.transcript(session, turn.conversation))
+        return _Heard(turn.current(session), state.transcript(session, turn.conversation))
 
     def _end(self, session: Session, ended: Ended) -> Result:
         return self._run.end(session, self._turn.id, ended)

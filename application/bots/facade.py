@@ -7,10 +7,11 @@ from typing import Unpack
 from attrs import evolve
 
 from botledger.application import intake, submissions
-from botledger.application.bots import cards, dispatch, reading, roster
+from botledger.application.bots import cards, dispatch, pacing, reading, roster
 from botledger.application.bots.cards import OpenCard
 from botledger.application.bots.chatting import Chatting
 from botledger.application.bots.dispatch import BotPreview
+from botledger.application.bots.pacing import EffortStatus
 from botledger.application.bots.reading import Chat, Line
 from botledger.application.bots.roster import BotOptions, Change, Profile
 from botledger.application.bots.toolbox import Toolbox
@@ -124,6 +125,30 @@ class Bots:
     async def search(self, name: str, text: str, *, tenant: str | None = None) -> tuple[Line, ...]:
         return await self._journal.read(
             lambda s: reading.search(s, roster.named(s, name).id, tenant, text)
+        )
+
+    async def effort(
+        self, name: str, *, chat: str = PRIVATE, tenant: str | None = None
+    ) -> EffortStatus:
+        table, where = await self._routes.table(), conversation_id(_opened(name, chat, tenant))
+        return await self._journal.read(
+            lambda s: pacing.status(s, table, roster.named(s, name), where)
+        )
+
+    async def set_effort(
+        self,
+        name: str,
+        level: str,
+        *,
+        chat: str = PRIVATE,
+        tenant: str | None = None,
+        actor: str | None = None,
+    ) -> EffortStatus:
+        """Pin a chat's level from its next request. "auto" hands it back to the scheduler."""
+        table, where = await self._routes.table(), conversation_id(_opened(name, chat, tenant))
+        who = intake.actor(actor)
+        return await self._journal.write(
+            lambda s: pacing.choose(s, table, roster.named(s, name), where, level, None, who)
         )
 
     # Cards

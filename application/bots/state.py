@@ -6,6 +6,7 @@ from typing import TypeVar
 from attrs import define, field
 
 from botledger.application.bots import roster
+from botledger.application.bots.pacing import Pacing
 from botledger.application.log import views
 from botledger.application.log.journal import Job
 from botledger.application.log.session import Session
@@ -29,6 +30,7 @@ class Turn:
     role: str | None
     """As it was when the turn began, so that the prompt's start stays in the provider's cache."""
     transcript: Transcript
+    pacing: Pacing
     acting: int | None
     """A write that an earlier owner started, and left no result of."""
     unsaid: list[tuple[Message, int]] = field(factory=list)
@@ -43,8 +45,13 @@ class Turn:
             bot=found,
             role=roster.role_of(session, found),
             transcript=transcript(session, conversation_id),
+            pacing=Pacing.load(session, conversation_id),
             acting=chat.acting if chat and chat.turn == id else None,
         )
+
+    def current(self, session: Session) -> tuple[Bot, Pacing]:
+        """What others can change while the turn runs."""
+        return session.load(BOT, self.bot.id), Pacing.load(session, self.conversation)
 
     def note(self, result: Message, call: int) -> None:
         self.transcript.add(result, call)

@@ -96,7 +96,7 @@ async def follow(
                 result = await asking.step()
                 steps += 1
         except Rebound:
-            turn.bot = await services.journal.read(lambda s: s.load(BOT, turn.bot.id))
+            turn.bot, turn.pacing = await services.journal.read(turn.current)
         except Refused as refusal:
             if run.tenure.owner is None:
                 raise

@@ -13,7 +13,10 @@ from botledger.domain.bot import BOT
 from botledger.domain.budget import BUDGET
 from botledger.domain.card import CARD
 from botledger.domain.conversation import CONVERSATION
+from botledger.domain.effort.pace import PACE
 from botledger.domain.errors import StoreError
+from botledger.domain.evidence.ratings import RATINGS
+from botledger.domain.evidence.stock import STOCK
 from botledger.domain.money import plain
 from botledger.domain.plan import PLAN
 from botledger.domain.reservation import RESERVATION
@@ -28,7 +31,10 @@ AGGREGATES: tuple[Aggregate[Any], ...] = (
     RESERVATION,
     BOT,
     CONVERSATION,
+    PACE,
     CARD,
+    STOCK,
+    RATINGS,
 )
 
 Upcaster = Callable[[dict[str, Any]], dict[str, Any]]

@@ -7,7 +7,7 @@ them, and `project` alone writes them, so they can always be rebuilt from the lo
 from datetime import datetime
 from typing import Any, Generic, Protocol, TypeVar
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from botledger.application.log.chain import to_micros
 from botledger.domain import outage
@@ -17,6 +17,11 @@ from botledger.domain.attempt import Attempt
 from botledger.domain.bot import Bot
 from botledger.domain.card import Asked, Card
 from botledger.domain.conversation import Conversation
+from botledger.domain.evidence import lessons
+from botledger.domain.evidence.lessons import Editions
+from botledger.domain.evidence.ratings import Ratings
+from botledger.domain.evidence.stats import ANY_EFFORT, SCHEMAS, Stats
+from botledger.domain.evidence.stock import Stock
 from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held, Reservation
 from botledger.domain.task import Task
@@ -62,11 +67,20 @@ OPEN_TURNS = View("open-turns", int)
 """By Bot, its turns that are queued or running."""
 IN_FLIGHT = View("in-flight", int)
 """By Bot, its Attempts that have not ended."""
+EFFORTS = View("effort", int)
+"""By "bot/level", the requests that were sent with that level. Plain tasks have no Bot."""
 CHATS = View("chat", str)
 """By conversation, its tenant."""
 CARDS = View("card", Asked)
 """By id, the cards that are open."""
+LEARNING = View("learning", Stats)
+"""By `lesson_key`, what the ledger's own calls have shown."""
+LEARNED = View("learned", Stats)
+"""The same, as of its last edition. Routing reads this."""
+EDITIONS = View("editions", Editions)
+"""Under "evidence"."""
 
+_NO_STATS = Stats()
 _UNFINISHED_STATES = ("queued", "waiting", "running", "unknown")
 
 
@@ -100,6 +114,14 @@ def parse_spend_key(key: str) -> tuple[str, str, str, list[str], dict[str, str]]
     return day, route, model, scopes.split("\x1f"), {name: value for name, _, value in pairs}
 
 
+def lesson_key(kind: str, model: str, effort: str | None) -> str:
+    return f"{kind}\x1e{model}\x1e{effort or ANY_EFFORT}"
+
+
+def editions(rows: Rows) -> Editions:
+    return rows.get(EDITIONS, "evidence") or Editions()
+
+
 def due_key(due: datetime, id: str = "") -> str:
     return f"{to_micros(due):016x}/{id}"
 
@@ -115,6 +137,12 @@ def project(
             _project_reservation(rows, old, new)
         case Attempt():
             _project_attempt(rows, id, old, new, at)
+            if old and new.started.trial:
+                _project_lesson(rows, new.started.trial.kind, old, new)
+        case Stock():
+            rows.put(EDITIONS, "evidence", evolve(editions(rows), imports=version))
+        case Ratings():
+            rows.put(EDITIONS, "evidence", evolve(editions(rows), ratings=version))
         case Bot():
             rows.put(BOTS, id, new)
         case Conversation() if old is None:
@@ -156,11 +184,30 @@ def _project_reservation(rows: Rows, old: Reservation | None, new: Reservation) 
     rows.put(SPEND, key, (rows.get(SPEND, key) or NOTHING) + change)
 
 
+def _project_lesson(rows: Rows, kind: str, old: Attempt, new: Attempt) -> None:
+    lessons_of = {kind: lessons.learn}
+    if new.checked:
+        lessons_of[SCHEMAS] = lessons.learn_form
+    for name, learn in lessons_of.items():
+        key = lesson_key(name, new.started.model or "", new.started.effort)
+        known = rows.get(LEARNING, key) or _NO_STATS
+        if (learned := learn(known, old, new)) is known:
+            continue
+        rows.put(LEARNING, key, learned)
+        if lessons.is_news(known, learned):
+            rows.put(LEARNED, key, learned)
+            last = editions(rows)
+            kinds = last.kinds | {name: last.kinds.get(name, 0) + 1}
+            rows.put(EDITIONS, "evidence", evolve(last, kinds=kinds))
+
+
 def _project_attempt(rows: Rows, id: str, old: Attempt | None, new: Attempt, at: datetime) -> None:
     if new.in_doubt or (old and old.in_doubt):
         rows.put(IN_DOUBT, id, new if new.in_doubt else None)
     if new.started.bot and (old is None or (new.ended and not old.ended)):
         _count(rows, IN_FLIGHT, new.started.bot, old is None)
+    if old is None and new.started.effort:
+        _count(rows, EFFORTS, f"{new.started.bot or ''}/{new.started.effort}", True)
     known = rows.get(OUTAGES, new.started.route)
     if (observed := outage.observe(known, new, at)) != known:
         rows.put(OUTAGES, new.started.route, observed)

@@ -33,6 +33,11 @@ class Difficulty:
     """The level that a marker such as [effort: high] names."""
 
 
+def excerpt(prompt: str) -> str:
+    """All of a prompt that is read."""
+    return prompt[: 2 * MAX_CHARS].strip()[:MAX_CHARS]
+
+
 def difficulty(
     prompt: str,
     settings: EffortSettings = DEFAULTS,
@@ -42,7 +47,7 @@ def difficulty(
     tool_errors: int = 0,
 ) -> Difficulty:
     """The counts are those of the current turn."""
-    score, reasons, asked = _read(prompt.strip()[:MAX_CHARS], settings)
+    score, reasons, asked = _read(excerpt(prompt), settings)
     if asked:
         return Difficulty(1.0, "explicit", reasons, asked)
     for applies, weight, reason in (

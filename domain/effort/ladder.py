@@ -1,10 +1,26 @@
 """The levels that a model declares, least first."""
 
+import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 
-from botledger.domain.route import EFFORTS
+from botledger.domain.errors import BadInput
+
+EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+"""The usual names. A model may declare others too."""
 
 _NOT_THINKING = ("off", "none")
+_NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
+
+
+def check_level(level: object, what: str) -> None:
+    """A name of the model's own is welcome, unless it looks like a slip for a usual one."""
+    if level in EFFORTS:
+        return
+    near = get_close_matches(str(level).lower(), (*EFFORTS, "auto"), n=1, cutoff=0.75)
+    if not isinstance(level, str) or not _NAME.fullmatch(level) or near not in ([], [level]):
+        advice = f"Did you mean {near[0]!r}?" if near else f"The usual are {', '.join(EFFORTS)}."
+        raise BadInput(f"{what} cannot be {level!r:.60}. {advice}")
 
 
 def rungs(declared: Sequence[str]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ A move down must also be worth the prompt cache that it loses.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from attrs import evolve, frozen
@@ -20,7 +21,7 @@ from attrs import evolve, frozen
 from botledger.domain.effort import rounds
 from botledger.domain.effort.cache import CacheStake
 from botledger.domain.effort.difficulty import Difficulty, difficulty
-from botledger.domain.effort.ladder import clamp, rungs
+from botledger.domain.effort.ladder import EFFORTS, clamp, rungs
 from botledger.domain.effort.rounds import ToolUse
 from botledger.domain.effort.settings import AUTO, EffortSettings
 from botledger.domain.errors import BadInput
@@ -68,6 +69,11 @@ class Decision:
     reasons: tuple[str, ...]
     schedule: Schedule
 
+    @property
+    def codes(self) -> tuple[str, ...]:
+        """The reasons for the log, which is for good, and so must not tell the prompt's words."""
+        return tuple(dict.fromkeys("kw" if r.startswith("kw:") else r for r in self.reasons))
+
 
 def choose(schedule: Schedule, level: str, declared: Sequence[str]) -> Schedule:
     """A manual choice pauses the scheduler, and "auto" hands control back."""
@@ -94,9 +100,8 @@ def decide(
         ("manual", schedule.manual),
         ("setting", settings.level),
     ):
-        if isinstance(named, str) and (level := clamp(named, declared)):
-            why = (reason,) if level == named else (reason, f"substituted:{named}")
-            return Decision(level, why, evolve(schedule, level=level, anchor=None))
+        if isinstance(named, str) and (decision := _named(named, reason, declared, schedule)):
+            return decision
     ladder = rungs(declared)
     if len(ladder) < 2:
         return Decision(None, ("no-ladder",), schedule)
@@ -104,6 +109,31 @@ def decide(
     return _Step(schedule, now, ladder, settings).decide(
         None if judged and judged.asked else judged
     )
+
+
+@lru_cache(maxsize=256)
+def decide_once(
+    prompt: str,
+    asked: str | None,
+    suited: str | None,
+    declared: tuple[str, ...],
+    settings: EffortSettings,
+) -> Decision:
+    """For a request that stands alone. `suited` is a team stage's level, in place of the score."""
+    if asked and asked != AUTO:
+        return _named(asked, "asked", declared, Schedule()) or Decision(
+            None, ("no-ladder",), Schedule()
+        )
+    if suited in EFFORTS[1:] and settings.level == AUTO:
+        settings = evolve(settings, by_difficulty=False, safe_fallback=suited)
+    return decide(Schedule(), Situation(prompt=prompt, new_turn=True), declared, settings)
+
+
+def _named(named: str, reason: str, declared: Sequence[str], schedule: Schedule) -> Decision | None:
+    if (level := clamp(named, declared)) is None:
+        return None
+    why = (reason,) if level == named else (reason, f"substituted:{named}")
+    return Decision(level, why, evolve(schedule, level=level, anchor=None))
 
 
 def _observe(schedule: Schedule, now: Situation) -> Schedule:
@@ -155,7 +185,7 @@ class _Step:
     def _by_difficulty(self, judged: Difficulty | None) -> tuple[int, tuple[str, ...]]:
         settings, samples = self.settings, self.schedule.samples
         if judged is None or not settings.by_difficulty:
-            return self._place(settings.safe_fallback), ("fallback",)
+            return self._place(settings.safe_fallback), ("preset" if judged else "fallback",)
         level = {"moderate": "high", "complex": "max"}.get(judged.band, "low")
         why = (judged.band, *judged.reasons)
         if settings.allow_upgrade and rounds.is_heavy(samples):

@@ -1,10 +1,12 @@
 """What can be set about automatic effort."""
 
-from attrs import frozen
+from collections.abc import Mapping
+from typing import Any
 
-from botledger.domain.errors import BadInput
-from botledger.domain.request import check_choice
-from botledger.domain.route import EFFORTS
+from attrs import evolve, fields_dict, frozen
+
+from botledger.domain.effort.ladder import EFFORTS, check_level
+from botledger.domain.errors import BadInput, suggest
 
 AUTO = "auto"
 
@@ -16,7 +18,7 @@ _RANGES = {
 }
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, cache_hash=True)
 class EffortSettings:
     enabled: bool = True
     level: str = AUTO
@@ -59,11 +61,25 @@ class EffortSettings:
             if type(value := getattr(self, name)) is not int or not least <= value <= most:
                 raise BadInput(f"{name} must be from {least} to {most}, not {value!r}.")
         for name in ("floor", "safe_fallback"):
-            check_choice(getattr(self, name), EFFORTS[1:], name)
+            if (value := getattr(self, name)) not in EFFORTS[1:]:
+                raise BadInput(
+                    f"{name} cannot be {value!r:.40}. {suggest(str(value), EFFORTS[1:])}"
+                )
+        check_level(self.level, "level")
         for kind in ("complex", "heavy", "simple", "trivial"):
             words = getattr(self, f"{kind}_keywords")
             if not isinstance(words, tuple) or not all(isinstance(w, str) and w for w in words):
-                raise BadInput(f"{kind}_keywords must be a tuple of words, none of them empty.")
+                raise BadInput(f"{kind}_keywords must be a list of words, none of them empty.")
+
+    def changed(self, changes: Mapping[str, Any]) -> "EffortSettings":
+        known = fields_dict(EffortSettings)
+        for name, value in changes.items():
+            if name not in known:
+                raise BadInput(f"Unknown effort setting {name!r:.60}. {suggest(name, known)}")
+            if known[name].type is bool and not isinstance(value, bool):
+                raise BadInput(f"{name} must be true or false, not {value!r:.60}.")
+        given: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in changes.items()}
+        return evolve(self, **given)
 
 
 DEFAULTS = EffortSettings()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import inf
+from statistics import median_low
 from typing import NamedTuple
 
 from attrs import evolve, field, frozen
@@ -11,15 +12,19 @@ from botledger.domain.evidence.fitting import Fitted, Kind
 from botledger.domain.evidence.leaderboard import Leaderboard, built_in
 from botledger.domain.evidence.regression import predict
 from botledger.domain.evidence.standings import Standings, bounded, rank
-from botledger.domain.evidence.stats import Cells, Tally, digest
-from botledger.domain.request import Request
+from botledger.domain.evidence.stats import MIN_SAMPLES, NOTHING, SCHEMAS, Cells, Tally, digest
+from botledger.domain.request import Message, Request
 from botledger.domain.route import Route
-from botledger.domain.routing.objective import fit_effort
+from botledger.domain.routing.objective import nearest_effort
+from botledger.domain.routing.reading import read
 from botledger.domain.routing.sequence import Candidate
-from botledger.domain.routing.tradeoff import PRESETS
+from botledger.domain.routing.single import whole_task
+from botledger.domain.routing.tradeoff import ORDINARY_QUALITY, PRESETS
 from botledger.domain.routing.work import Advice, Forecast, Work
 
 MAX_REMEMBERED = 4096
+RELIABLE = 0.9
+"""A route that fits this share of its schemas is not marked down for the rest."""
 
 _NO_KIND = Kind()
 _NO_CELLS: Cells = {}
@@ -31,6 +36,7 @@ class _Ranked(NamedTuple):
     standings: Standings
     forecasts: dict[str, Forecast]
     usual: dict[str, Candidate]
+    typical: Forecast | None
 
 
 @frozen(kw_only=True)
@@ -59,6 +65,8 @@ class Evidence:
             parts = [(ranked[k].standings, share) for k, share in scored.items()]
             forecasts = _blend(routes, forecasts, parts, predict(self.fitted.stretch, words))
             difficulty = self._difficulty(scored, predict(self.fitted.difficulty, words))
+        if request.schema is not None:
+            forecasts = forecasts | self._malformed(routes, forecasts)
         liked = self._liked(routes, work.category)
         if not (forecasts or liked or likely):
             return None
@@ -76,7 +84,15 @@ class Evidence:
             difficulty=difficulty,
             panel=learned.panel,
             usual=top.usual,
+            typical=top.typical,
         )
+
+    def qualities(self, task: str, routes: Sequence[Route]) -> dict[str, float | None]:
+        """By route, the chance of doing this task well. None is unknown."""
+        request = Request(messages=(Message("user", task),))
+        advice = self.advise(request, whole_task(request, read(task)), routes)
+        learned = {name: f.quality for name, f in advice.forecasts.items()} if advice else {}
+        return {r.name: r.quality if (q := learned.get(r.name)) is None else q for r in routes}
 
     def _rank(
         self, name: str, key: object, request: Request, work: Work, routes: Sequence[Route]
@@ -88,7 +104,7 @@ class Evidence:
             return known
         effort = request.effort or work.effort
         listed = [
-            self.leaderboard.quality(r.model, fit_effort(effort, r.efforts)[0], work.category)
+            self.leaderboard.quality(r.model, nearest_effort(effort, r.efforts), work.category)
             for r in routes
         ]
         priors = [
@@ -96,9 +112,10 @@ class Evidence:
         ]
         tradeoff = None if request.effort else PRESETS[request.preset]
         standings = rank(routes, priors, kind, live, effort, tradeoff)
-        ranked = _Ranked(sources, standings, {}, {})
+        typical = _typical([standing.forecast for standing in standings.routes])
+        ranked = _Ranked(sources, standings, {}, {}, typical)
         for route, standing, score in zip(routes, standings.routes, listed, strict=True):
-            forecast = standing.forecast
+            forecast = _like_its_peers(route, standing.forecast, typical)
             if route.quality is None and work.category not in route.specialties:
                 forecast = evolve(forecast, category_score=score)
             if standings.scored or forecast != Forecast(quality=route.quality):
@@ -123,10 +140,52 @@ class Evidence:
             return None
         return bounded(sum(d * s for d, s in known) / sum(s for _, s in known) + surprise)
 
+    def _malformed(
+        self, routes: Sequence[Route], forecasts: Mapping[str, Forecast]
+    ) -> dict[str, Forecast]:
+        """A route that often misses a schema is so much the worse for a task that has one."""
+        marked = {}
+        for route in routes:
+            seen = sum(
+                self.tally.kinds.get(SCHEMAS, _NO_CELLS).get(route.model, {}).values(), NOTHING
+            )
+            if seen.scored >= MIN_SAMPLES and seen.score < RELIABLE * seen.scored:
+                forecast = forecasts.get(route.name, _NO_FORECAST)
+                quality = forecast.quality or route.quality or ORDINARY_QUALITY
+                fitting = (seen.score + MIN_SAMPLES) / (seen.scored + MIN_SAMPLES)
+                marked[route.name] = evolve(forecast, quality=bounded(quality * fitting))
+        return marked
+
     def _liked(self, routes: Sequence[Route], category: str) -> dict[str, float]:
         if not self.preferences:
             return {}
         return {r.name: p for r in routes if (p := self.preferences.get((r.name, category)))}
+
+
+def _typical(forecasts: Sequence[Forecast]) -> Forecast | None:
+    counted = [forecast for forecast in forecasts if forecast.output_tokens is not None]
+    timed = [forecast.latency_ms for forecast in forecasts if forecast.latency_ms is not None]
+    if not (counted or timed):
+        return None
+    usual = sorted(counted, key=lambda f: f.mean_output_tokens or 0)[len(counted) // 2 :]
+    latency = median_low(timed) if timed else None
+    return evolve(usual[0] if usual else _NO_FORECAST, latency_ms=latency)
+
+
+def _like_its_peers(route: Route, own: Forecast, typical: Forecast | None) -> Forecast:
+    """Were guesses compared with measurements, a route would gain or lose merely by being used."""
+    if typical is None:
+        return own
+    if own.output_tokens is None and own.billed_usd is None:
+        own = evolve(
+            own,
+            output_tokens=typical.output_tokens,
+            mean_output_tokens=typical.mean_output_tokens,
+            extra_input_tokens=typical.extra_input_tokens,
+        )
+    if own.latency_ms is None and route.latency is None:
+        own = evolve(own, latency_ms=typical.latency_ms)
+    return own
 
 
 def _blend(

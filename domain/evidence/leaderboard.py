@@ -11,7 +11,7 @@ from attrs import field, frozen
 
 from botledger.domain.evidence.livebench_scores import SCORES
 from botledger.domain.evidence.stats import ANY_EFFORT, digest
-from botledger.domain.routing.objective import fit_effort
+from botledger.domain.routing.objective import nearest_effort
 
 CATEGORIES = {
     "general": ("reasoning", "coding", "mathematics", "dataanalysis", "language", "if"),
@@ -60,7 +60,7 @@ class Leaderboard:
         if ANY_EFFORT in efforts and (not levels or effort in (None, "off")):
             qualities = efforts[ANY_EFFORT]
         else:
-            qualities = efforts[fit_effort(effort or "medium", levels)[0] or ANY_EFFORT]
+            qualities = efforts[nearest_effort(effort or "medium", levels) or ANY_EFFORT]
         return qualities.get(category, qualities.get("general"))
 
     def updated(self, newer: "Leaderboard") -> "Leaderboard":

@@ -15,7 +15,7 @@ from botledger.domain.evidence.stats import ANY_EFFORT, MIN_SAMPLES, NOTHING, Ce
 from botledger.domain.money import Usd, usd
 from botledger.domain.pricing import Usage
 from botledger.domain.route import Route
-from botledger.domain.routing.objective import fit_effort
+from botledger.domain.routing.objective import nearest_effort
 from botledger.domain.routing.tradeoff import ORDINARY_QUALITY, Tradeoff
 from botledger.domain.routing.work import Forecast
 
@@ -77,7 +77,7 @@ class _Record:
             if self._efforts.get(level, NOTHING).scored >= MIN_SAMPLES
         ]
         if len(tried) < 2 or tradeoff is None:
-            return self._at(fit_effort(wanted, self._route.efforts)[0], shift)
+            return self._at(nearest_effort(wanted, self._route.efforts), shift)
         best = max(tried, key=lambda standing: standing.forecast.quality or 0)
 
         def merit(standing: Standing) -> tuple[bool, float]:

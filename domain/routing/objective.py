@@ -3,9 +3,9 @@
 from functools import cache
 from typing import Literal, NamedTuple
 
+from botledger.domain.effort.ladder import EFFORTS
 from botledger.domain.proposal import Band
 from botledger.domain.request import Preset
-from botledger.domain.route import EFFORTS
 
 Basis = Band | Literal["synthesis"]
 
@@ -68,14 +68,14 @@ def floor_for(basis: Basis, criticality: float, preset: Preset) -> float:
 
 
 @cache
-def fit_effort(wanted: str, declared: tuple[str, ...] | None) -> tuple[str | None, float]:
-    """The nearest level that a route declares, the lower on a tie, and how well it fits."""
-    if declared is None:
-        return None, 0.55
-    if not declared:
-        return None, 0.78 - 0.08 * _RANK[wanted]
-    distance, rank = min((abs(_RANK[level] - _RANK[wanted]), _RANK[level]) for level in declared)
-    return EFFORTS[rank], 1 - distance / 6
+def effort_fit(wanted: str, declared: tuple[str, ...] | None) -> float:
+    """How near a route's levels come to the one that suits the work."""
+    if declared == () and wanted in _RANK:
+        return 0.78 - 0.08 * _RANK[wanted]
+    ranks = [_RANK[level] for level in declared or () if level in _RANK]
+    if not ranks or wanted not in _RANK:
+        return 0.55
+    return 1 - min(abs(rank - _RANK[wanted]) for rank in ranks) / 6
 
 
 def specialty_fit(category: str, specialties: tuple[str, ...]) -> float:
@@ -88,3 +88,10 @@ def specialty_fit(category: str, specialties: tuple[str, ...]) -> float:
     if category == "writing" and "reasoning" in specialties:
         return 0.62
     return 0.38
+
+
+def nearest_effort(wanted: str, levels: tuple[str, ...] | None) -> str | None:
+    """For matching a level to the figures that there are. The lower wins a tie."""
+    known = [level for level in levels or () if level in _RANK]
+    place = _RANK.get(wanted, _RANK["high"])
+    return min(known, key=lambda level: (abs(_RANK[level] - place), _RANK[level]), default=None)

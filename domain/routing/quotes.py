@@ -6,8 +6,10 @@ from math import ceil
 
 from attrs import define
 
+from botledger.domain.effort.difficulty import excerpt
+from botledger.domain.effort.scheduler import decide_once
 from botledger.domain.money import Usd
-from botledger.domain.pricing import Usage
+from botledger.domain.pricing import MAX_TOKENS, Usage
 from botledger.domain.proposal import Choice, RejectionCode
 from botledger.domain.request import Request
 from botledger.domain.route import DEFAULT_OUTPUT_TOKENS, Route
@@ -17,13 +19,13 @@ from botledger.domain.routing.objective import (
     MAX_PREFERENCE,
     UNKNOWN_QUALITY,
     Weights,
-    fit_effort,
+    effort_fit,
     floor_for,
     specialty_fit,
     weights_for,
 )
 from botledger.domain.routing.prompts import PromptSize
-from botledger.domain.routing.tradeoff import Tradeoff
+from botledger.domain.routing.tradeoff import ORDINARY_QUALITY, Tradeoff
 from botledger.domain.routing.work import Advice, Advisor, Constraints, Forecast, Work
 
 SCORE_UNITS = 1_000_000
@@ -53,6 +55,7 @@ class Quote:
     score: int
     typical_usd: Usd | None
     """The mean cost, where the estimate is a P90."""
+    effort_why: tuple[str, ...] = ()
 
     def by_utility(self) -> tuple[int, int, Usd]:
         cost = _UNKNOWN_COST if self.estimate_usd is None else self.estimate_usd
@@ -67,6 +70,7 @@ class Quote:
             route=self.route.name,
             model=self.route.model,
             effort=self.effort,
+            effort_why=self.effort_why,
             max_output_tokens=self.max_output_tokens,
             estimate_usd=self.estimate_usd,
             hold_usd=self.hold_usd,
@@ -121,7 +125,7 @@ def output_limit(route: Route, asked: int | None, prompt_tokens: int) -> int | N
 
 
 def expected_output(work: Work, effort: str | None) -> int:
-    return max(220, round(900 * work.output_scale * EFFORT_OUTPUT[effort or "medium"]))
+    return max(220, round(900 * work.output_scale * EFFORT_OUTPUT.get(effort or "", 1)))
 
 
 def quote_routes(
@@ -185,22 +189,28 @@ class _Scorer:
             self._weights = Weights(0, 0, SPEED_WEIGHT, 0, 0, 0)
         self._work = work
         self._asked_effort = request.effort
+        self._task = excerpt(request.task)
         self._prompt = prompt
         self._forecasts = advice.forecasts
         self._usages: dict[tuple[int, int], Usage] = {}
         self._input = max(80, prompt.estimate)
         usual = min(expected_output(work, None), request.max_output_tokens or DEFAULT_OUTPUT_TOKENS)
         self._yardstick = self._input + 5 * usual
+        if advice.typical and advice.typical.output_tokens is not None:
+            usual = min(advice.typical.output_tokens, request.max_output_tokens or MAX_TOKENS)
+            self._yardstick = max(1, self._input_tokens(advice.typical) + 5 * usual)
         self.best = 1.0
         if advice.relative:
-            self.best = max((self._own_quality(route) or 0 for route in routes), default=0) or 1.0
+            known = [own for route in routes if (own := self._own_quality(route)) is not None]
+            if len(known) == 1 < len(routes):
+                known.append(ORDINARY_QUALITY)  # To be the only one tried is not to be the best.
+            self.best = max(known, default=0) or 1.0
 
     def quote(self, route: Route, limit: int, hold: Usd | None) -> Quote:
         work, weights = self._work, self._weights
         forecast = self._forecasts.get(route.name, _NO_FORECAST)
-        effort, reasoning = fit_effort(self._asked_effort or work.effort, route.efforts)
-        if forecast.effort and not self._asked_effort:
-            effort, reasoning = fit_effort(forecast.effort, route.efforts)
+        reasoning = effort_fit(self._asked_effort or forecast.effort or work.effort, route.efforts)
+        effort, why = self._effort(route, forecast)
         estimate, thrift = self._cost(route, forecast, effort, limit)
         typical = estimate
         if route.price is not None and forecast.mean_output_tokens is not None:
@@ -228,7 +238,14 @@ class _Scorer:
         # The small allowance keeps a float's last digit from counting as a shortfall.
         shortfall = ceil(short * 1000 - 1e-6) if work.pin is None else 0
         score = round(utility * SCORE_UNITS)
-        return Quote(route, effort, limit, estimate, hold, quality, shortfall, score, typical)
+        return Quote(route, effort, limit, estimate, hold, quality, shortfall, score, typical, why)
+
+    def _effort(self, route: Route, forecast: Forecast) -> tuple[str | None, tuple[str, ...]]:
+        if not route.efforts:
+            return None, ()
+        suited = forecast.effort or (None if self._work.id == "answer" else self._work.effort)
+        decision = decide_once(self._task, self._asked_effort, suited, route.efforts, route.effort)
+        return decision.level, decision.codes
 
     def _own_quality(self, route: Route) -> float | None:
         learned = self._forecasts.get(route.name, _NO_FORECAST).quality
@@ -265,5 +282,5 @@ class _Scorer:
 def _speed(route: Route, forecast: Forecast, effort: str | None) -> float:
     if forecast.latency_ms is not None:
         return 1 / (1 + forecast.latency_ms / 10_000)
-    delay = (0.5 if route.latency is None else route.latency) * EFFORT_LATENCY[effort or "medium"]
+    delay = (0.5 if route.latency is None else route.latency) * EFFORT_LATENCY.get(effort or "", 1)
     return 1 - delay if delay < 1 else 0.0

@@ -4,6 +4,7 @@ import botledger.audit as audit
 from botledger.adapters.blocking import SyncLedger
 from botledger.adapters.bootstrap import open
 from botledger.adapters.tools import tool
+from botledger.application.effort import EffortScheduler
 from botledger.application.ledger import Ledger
 from botledger.application.ports.clock import Clock
 from botledger.application.ports.library import LibraryStore
@@ -21,6 +22,8 @@ from botledger.application.running.run import Progress
 from botledger.application.settings import BudgetSettings, LimitSettings, RouteSettings, Settings
 from botledger.application.spending import Spend
 from botledger.domain.call import Call, Reply
+from botledger.domain.effort.cache import CacheStake
+from botledger.domain.effort.rounds import ToolUse
 from botledger.domain.errors import (
     BadInput,
     BotledgerError,
@@ -48,8 +51,10 @@ __all__ = [
     "BotledgerError",
     "BudgetExceeded",
     "BudgetSettings",
+    "CacheStake",
     "Call",
     "Clock",
+    "EffortScheduler",
     "KeyConflict",
     "Ledger",
     "LibraryStore",
@@ -85,6 +90,7 @@ __all__ = [
     "ToolContext",
     "ToolError",
     "ToolSpec",
+    "ToolUse",
     "Unbilled",
     "UnknownPrice",
     "Usage",

@@ -9,20 +9,27 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import msgspec
 
 from botledger.adapters.providers.dialects.failures import UNBILLED
+from botledger.adapters.providers.dialects.history import digest
+from botledger.adapters.providers.dialects.parts import Json as Json
+from botledger.adapters.providers.dialects.parts import Part, calls_of, native_of
 from botledger.application.ports.provider import OutcomeUnknown
 from botledger.domain.call import Call, Finish, Reply
+from botledger.domain.effort.ladder import EFFORTS
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Usage
-from botledger.domain.route import EFFORTS
 
-Json = dict[str, Any]
 T = TypeVar("T")
+
+MAX_CALLS = 128
+"""In one answer. One that makes more is going round in circles, and ends as if it were cut."""
 
 
 class Reader(ABC):
     """Folds the events of one response into a reply. Events that it does not know are skipped."""
 
-    def __init__(self) -> None:
+    dialect: ClassVar[str]
+
+    def __init__(self, call: Call) -> None:
         self.done = False
         """The stream has said that nothing follows."""
         self.model: str | None = None
@@ -30,7 +37,9 @@ class Reader(ABC):
         """What else decides the list price, such as the service tier, in the catalogue's words."""
         self.hides_cuts = False
         """The server is known to call an answer complete when the output limit has cut it."""
+        self._call = call
         self._pieces: list[str] = []
+        self._parts: list[Part] = []
         self._finish: Finish | None = None
         self._raw_usage: Any = None
         self._usage_is_final = False
@@ -56,7 +65,25 @@ class Reader(ABC):
             with suppress(ValueError):
                 reported = self._reported_usd(raw)
         text = "".join(self._pieces)
-        return Reply(text, usage, self._finish, self.model, reported, raw_usage=raw)
+        parts = self._all_parts()
+        calls, finish, native = calls_of(parts), self._finish, None
+        if len(calls) > MAX_CALLS:
+            calls, finish = (), "length"
+        elif self._call.ongoing and any(part.fields for part in parts):
+            native = native_of(self.dialect, parts, digest(self._call, self.dialect))
+        return Reply(
+            text,
+            usage,
+            finish,
+            self.model,
+            reported,
+            raw_usage=raw,
+            tool_calls=calls,
+            native=native,
+        )
+
+    def _all_parts(self) -> list[Part]:
+        return self._parts
 
     def _note_usage(self, raw: object) -> None:
         """Counts are running totals, so the last stands, and only if the answer had ended."""
@@ -91,7 +118,7 @@ class Dialect(Protocol):
 
     def body(self, call: Call) -> Json: ...
 
-    def reader(self) -> Reader: ...
+    def reader(self, call: Call) -> Reader: ...
 
 
 def decoder(shape: type[T]) -> msgspec.json.Decoder[T]:
@@ -115,7 +142,7 @@ def finish_of(reason: str, known: Mapping[str, Finish]) -> Finish:
 
 def thinking_budget(effort: str, max_output_tokens: int) -> int:
     """For models that take tokens in place of a level: from 1/8 to 3/4 of the output limit."""
-    return max_output_tokens * EFFORTS.index(effort) // 8
+    return max_output_tokens * EFFORTS.index(effort if effort in EFFORTS else "high") // 8
 
 
 def count(raw: Json, *path: str, default: int | None = None) -> int:

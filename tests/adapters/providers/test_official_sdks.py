@@ -1,5 +1,7 @@
 """The vendors' own SDKs, as oracles: for our requests, and for the stand-in's replies."""
 
+import json
+
 import anthropic
 import anyio
 import openai
@@ -10,14 +12,25 @@ from openai.types.chat import ChatCompletionChunk, completion_create_params
 from openai.types.responses import ResponseStreamEvent, response_create_params
 from pydantic import TypeAdapter
 
+from botledger.domain.effort.ladder import EFFORTS
 from botledger.domain.request import Message
-from botledger.domain.route import EFFORTS
-from tests.adapters.providers.calls import ask
+from tests.adapters.providers.calls import LOOK, LOOPING, answered, ask
 from tests.adapters.providers.test_dialects import CLOSED
-from tests.support.standin import Tokens
+from tests.support.standin import Says, Tokens
 
 HISTORY = (Message("user", "One?"), Message("assistant", "1"), Message("user", "Two?"))
 HELLO = [{"role": "user", "content": "Hello?"}]
+
+
+LOOKS = Says("Let me see.", [("look", {"at": "a"}), ("look", {"at": "é"})], "Two places.")
+
+
+def stepped(server, provider, model):
+    """The request that follows two calls, with the model's reasoning and one failure."""
+    server.answer = LOOKS
+    reply = anyio.run(lambda: ask(server, provider, model, system="Be brief.", **LOOPING))
+    messages = Message("user", "Hello?"), *answered(reply, failed=[1])
+    return sent(server, provider, model, messages=messages, schema=None, **LOOPING).body
 
 
 def sent(server, provider, model="m", **changes):
@@ -103,3 +116,51 @@ def test_anthropics_sdk_reads_the_stand_in(server):
     ours, theirs = sent(server, "anthropic"), server.requests[0]
     assert ours.path == theirs.path
     assert ours.headers["anthropic-version"] == theirs.headers["anthropic-version"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "params"),
+    [
+        ("openai-chat", completion_create_params.CompletionCreateParamsStreaming),
+        ("openai", response_create_params.ResponseCreateParamsStreaming),
+        ("anthropic", message_create_params.MessageCreateParamsStreaming),
+    ],
+)
+def test_a_tool_step_fits_the_sdks_types_with_no_field_dropped(server, provider, params):
+    body, types = stepped(server, provider, "claude-opus-5-6"), TypeAdapter(params)
+    assert all(text in str(body) for text in ("Two places.", "Let me see.", "saw 0", "saw 1"))
+    if provider == "openai-chat":
+        del body["messages"][2]["reasoning_content"]  # Other vendors' addition to OpenAI's API.
+    assert settled(types.validate_python(body)) == body
+
+
+def test_a_tool_step_fits_geminis_sdk(server):
+    body = stepped(server, "gemini", "m")
+    (tool,) = map(genai.types.Tool.model_validate, body["tools"])
+    _, made, results = (genai.types.Content.model_validate(c) for c in body["contents"])
+    assert tool.function_declarations[0].parameters_json_schema == LOOK.parameters
+    assert [bool(part.thought_signature) for part in made.parts] == [False, True, False]
+    assert made.parts[2].function_call.args == {"at": "é"}
+    said = [part.function_response.response for part in results.parts]
+    assert said == [{"output": "saw 0"}, {"error": "saw 1"}]
+
+
+def test_the_sdks_read_the_stand_ins_calls_and_reasoning(server):
+    server.answer, asked = LOOKS, {"model": "m", "messages": HELLO, "max_tokens": 99}
+    wanted = [arguments for _, arguments in LOOKS.calls]
+    with openai.OpenAI(api_key="k", base_url=server.base_url()) as client:
+        with client.chat.completions.stream(**asked) as stream:
+            chat = stream.get_final_completion().choices[0].message
+        events = list(client.responses.create(model="m", input=HELLO, stream=True))
+    with (
+        anthropic.Anthropic(api_key="k", base_url=server.url) as client,
+        client.messages.stream(**asked) as stream,
+    ):
+        thought, _, *uses = stream.get_final_message().content
+    with genai.Client(api_key="k", http_options={"base_url": server.url}) as client:
+        *_, last = client.models.generate_content_stream(model="m", contents="Hello?")
+    TypeAdapter(list[ResponseStreamEvent]).validate_python([e.to_dict() for e in events])
+    assert [json.loads(call.function.arguments) for call in chat.tool_calls] == wanted
+    assert [json.loads(item.arguments) for item in events[-1].response.output[2:]] == wanted
+    assert [use.input for use in uses] == [call.args for call in last.function_calls] == wanted
+    assert thought.thinking == chat.reasoning_content == LOOKS.reasoning

@@ -1,6 +1,6 @@
 import pytest
 
-from botledger.domain.routing.objective import fit_effort, floor_for, weights_for
+from botledger.domain.routing.objective import effort_fit, floor_for, nearest_effort, weights_for
 from tests.support.routing import plan, route
 
 TABLE = {
@@ -55,7 +55,8 @@ def test_floors_rise_with_the_work_and_move_with_the_preset(basis, criticality, 
     ],
 )
 def test_effort_is_the_nearest_declared_level_and_the_lower_on_a_tie(wanted, declared, level, fit):
-    assert fit_effort(wanted, declared) == (level, pytest.approx(fit))
+    assert nearest_effort(wanted, declared) == level
+    assert effort_fit(wanted, declared) == pytest.approx(fit)
 
 
 def test_a_score_is_the_weighted_sum_less_the_shortfall():
