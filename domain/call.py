@@ -1,6 +1,7 @@
 """One model call and its reply, in no vendor's dialect."""
 
 import json
+from json.encoder import encode_basestring
 from typing import Any, Literal
 
 from attrs import frozen
@@ -16,7 +17,8 @@ _TOKENS_PER_MESSAGE = 16
 _TOKENS_PER_CALL = 256
 _TOKENS_PER_SCHEMA = 512
 _TOKENS_FOR_TOOLS = 1024
-_TOKENS_PER_TOOL = 32
+_TOKENS_PER_TOOL = 64
+_TOKENS_PER_ARGUMENT = 16
 
 
 @frozen(kw_only=True)
@@ -92,7 +94,9 @@ def prompt_bound(
     for message in messages:
         bound += _TOKENS_PER_MESSAGE + _utf8_size(message.text)
         for call in (message.call,) if message.call else message.tool_calls:
-            bound += _TOKENS_PER_TOOL + _utf8_size(call.id + call.name + call.arguments)
+            bound += _TOKENS_PER_TOOL + _utf8_size(call.id + call.name) + _rewritten(call.arguments)
+        if message.call:  # Some templates quote a result as a JSON string.
+            bound += len(encode_basestring(message.text)) - len(message.text)
         if message.native:
             bound += max(message.native.tokens, _utf8_size(message.native.data))
     if tools:
@@ -103,6 +107,12 @@ def prompt_bound(
     if schema is not None:
         bound += _TOKENS_PER_SCHEMA + len(json.dumps(schema))
     return bound
+
+
+def _rewritten(arguments: str) -> int:
+    """A template may escape arguments, put spaces between them, or wrap each in tags."""
+    spaces, names = arguments.count(","), arguments.count('":')
+    return len(json.dumps(arguments)) + spaces + _TOKENS_PER_ARGUMENT * names
 
 
 def _utf8_size(text: str) -> int:

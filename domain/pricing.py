@@ -1,5 +1,6 @@
 """Token counts, and what they cost."""
 
+from decimal import Decimal
 from typing import Any, Self
 
 from attrs import evolve, field, fields, frozen
@@ -68,6 +69,15 @@ class Rates:
         if above := getattr(self, "above", None):
             exact["above"] = above.checked()
         return evolve(self, **exact)
+
+    def with_cache_write(self, factor: Decimal) -> Self:
+        """The same, with a missing cache-write rate taken as that many times the input rate."""
+        filled: dict[str, Any] = {}
+        if self.cache_write is None:
+            filled["cache_write"] = multiply(self.input, factor)
+        if above := getattr(self, "above", None):
+            filled["above"] = above.with_cache_write(factor)
+        return evolve(self, **filled)
 
     def cache_rates(self) -> tuple[Usd, Usd, Usd]:
         """For a read, a write and a one-hour write, with the missing ones filled in."""

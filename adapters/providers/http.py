@@ -72,7 +72,7 @@ class HttpProvider(Provider):
 
     async def complete(self, call: Call, on_text: OnText) -> Reply:
         sent_at = time.time()
-        reader = self._dialect.reader()
+        reader = self._dialect.reader(call)
         try:
             body = self._encode(call)
             async with self._endpoint(call.model).post(body) as response:

@@ -47,14 +47,14 @@ PRESETS: Mapping[str, Preset] = {
         models=("gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-3.1-pro-preview"),
     ),
     "deepseek": Preset(
-        dialect=Chat(effort_form="thinking", takes_schema=False),
+        dialect=Chat(effort_form="thinking", takes_schema=False, wants_reasoning=True),
         base_url="https://api.deepseek.com",
         key_env="DEEPSEEK_API_KEY",
         catalogue="deepseek",
         models=("deepseek-flash", "deepseek-v4-pro"),
     ),
     "openrouter": Preset(
-        dialect=Chat(effort_form="reasoning", cost_is_usd=True),
+        dialect=Chat(effort_form="reasoning", cost_is_usd=True, marks_cache=True),
         base_url="https://openrouter.ai/api/v1",
         key_env="OPENROUTER_API_KEY",
         catalogue="openrouter",

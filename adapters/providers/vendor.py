@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import cached_property
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from attrs import evolve, frozen
 
 from botledger.adapters.providers.dialects.base import Dialect, Json
 from botledger.adapters.providers.dialects.chat import Chat
+from botledger.adapters.providers.dialects.history import is_claude
 from botledger.adapters.providers.efforts import known_efforts
 from botledger.adapters.providers.http import HttpProvider, is_sendable
 from botledger.application.ports.provider import ModelFacts, OnText, Provider, Unbilled
@@ -25,6 +27,9 @@ _PAID_HOSTS = re.compile(r"(.*\.)?ollama\.com\.?")
 
 ASSUMED_REASONING_TOKENS = 256_000
 """What is held for reasoning that neither the output limit nor a known context window bounds."""
+
+CLAUDE_CACHE_WRITE = Decimal("1.25")
+"""Times the input rate, for the five-minute cache that a conversation asks for."""
 
 
 @frozen(kw_only=True)
@@ -100,6 +105,7 @@ class VendorProvider(Provider):
             price=price,
             context_tokens=context,
             extra_output_tokens=window if unbounded else 0,
+            cache_write_factor=CLAUDE_CACHE_WRITE if is_claude(self._model) else None,
             efforts=known_efforts(self._model) if self._vendor else None,
             unavailable=self._unavailable,
             secrets=(self._key,) if self._key else (),

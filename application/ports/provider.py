@@ -1,6 +1,7 @@
 """The port through which a model is called."""
 
 from collections.abc import Awaitable, Callable
+from decimal import Decimal
 from typing import Protocol
 
 from attrs import frozen
@@ -42,6 +43,8 @@ class ModelFacts:
     max_output_tokens: int | None = None
     extra_output_tokens: int = 0
     """The most output that can be billed beyond the output limit. Holds include it."""
+    cache_write_factor: Decimal | None = None
+    """A conversation's cache writes cost this times the input rate, if the price does not say."""
     efforts: tuple[str, ...] | None = None
     quality: float | None = None
     unavailable: str | None = None

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from attrs import astuple, frozen
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from botledger.adapters.providers.dialects.base import (
     Dialect,
@@ -17,9 +17,21 @@ from botledger.adapters.providers.dialects.base import (
     thinking_budget,
 )
 from botledger.adapters.providers.dialects.failures import stream_failure
+from botledger.adapters.providers.dialects.history import (
+    Entry,
+    History,
+    Result,
+    cached,
+    mark_for_cache,
+    parameters,
+)
+from botledger.adapters.providers.dialects.parts import Part
 from botledger.adapters.providers.dialects.schemas import is_strict, system_with_schema
 from botledger.domain.call import Call, Finish
 from botledger.domain.pricing import Usage
+from botledger.domain.tool import ToolCall
+
+_NAME = "anthropic"
 
 _FINISHES: dict[str, Finish] = {
     "end_turn": "stop",
@@ -47,7 +59,7 @@ class Anthropic(Dialect):
     def body(self, call: Call) -> Json:
         body: Json = {
             "model": call.model,
-            "messages": [{"role": m.role, "content": m.text} for m in call.messages],
+            "messages": _messages(call),
             "max_tokens": call.max_output_tokens,
             "stream": True,
             **_effort(call),
@@ -59,11 +71,46 @@ class Anthropic(Dialect):
         elif call.schema is not None:
             system = system_with_schema(call)
         if system:
-            body["system"] = system
+            body["system"] = cached(system) if call.ongoing and system.strip() else system
+        if call.tools:
+            body["tools"] = [
+                {"name": t.name, "description": t.description, "input_schema": parameters(t)}
+                for t in call.tools
+            ]
         return body
 
-    def reader(self) -> Reader:
-        return _AnthropicReader()
+    def reader(self, call: Call) -> Reader:
+        return _AnthropicReader(call)
+
+
+def _messages(call: Call) -> list[Json]:
+    """An answer's results, and whatever the user says next, must be one message."""
+    messages: list[Json] = []
+    for entry in History(call, _NAME).entries:
+        role = "user" if isinstance(entry, str | Result) else "assistant"
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += _blocks(entry)
+        elif blocks := _blocks(entry):
+            messages.append({"role": role, "content": blocks})
+    if call.ongoing:
+        mark_for_cache(messages)
+    return messages
+
+
+def _blocks(entry: Entry) -> list[Json]:
+    if isinstance(entry, Result):
+        result = {"type": "tool_result", "tool_use_id": entry.call.id, "content": entry.text}
+        return [result | {"is_error": entry.failed}]
+    blocks: list[Json] = []
+    for made, fields in [(entry, {})] if isinstance(entry, str) else entry.parts():
+        if made is None:
+            blocks.append(fields)
+        elif isinstance(made, ToolCall):
+            given = Raw(made.arguments)
+            blocks.append({"type": "tool_use", "id": made.id, "name": made.name, "input": given})
+        elif made.strip():  # Blank text is refused.
+            blocks.append({"type": "text", "text": made})
+    return blocks
 
 
 def _effort(call: Call) -> Json:
@@ -81,8 +128,16 @@ def _effort(call: Call) -> Json:
 class _Block(Struct):
     """A content block, a change to one, or a change to the message."""
 
+    type: str = ""
     text: str | None = None
     stop_reason: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Raw = Raw(b"{}")
+    partial_json: str | None = None
+    thinking: str | None = None
+    signature: str | None = None
+    data: str | None = None
 
 
 class _Message(Struct):
@@ -95,6 +150,7 @@ class _Message(Struct):
 
 class _Event(Struct):
     type: str = ""
+    index: int | None = None
     message: _Message | None = None
     content_block: _Block | None = None
     delta: _Block | None = None
@@ -106,8 +162,12 @@ _decode_event, _decode_message = decoder(_Event).decode, decoder(_Message).decod
 
 
 class _AnthropicReader(Reader):
-    def __init__(self) -> None:
-        super().__init__()
+    dialect = _NAME
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self._blocks: list[tuple[_Block, list[str]]] = []
+        self._open: dict[int | None, tuple[_Block, list[str]]] = {}
         self._started = False
         self._stop_reason: str | None = None
 
@@ -117,9 +177,10 @@ class _AnthropicReader(Reader):
             raise stream_failure(event.error, started=self._started)
         self._started |= event.type != "ping"
         match event.type:
-            case "content_block_delta" | "content_block_start":
-                block = event.delta or event.content_block
-                return (block and block.text) or ""
+            case "content_block_delta" if event.delta:
+                return self._extend(event.index, event.delta)
+            case "content_block_start" if event.content_block:
+                return self._begin(event.index, event.content_block)
             case "message_start" if event.message:
                 self.model = event.message.model
                 self._merge_usage(event.message.usage, ended=False)
@@ -137,7 +198,22 @@ class _AnthropicReader(Reader):
         self.model = message.model
         self._merge_usage(message.usage, ended=True)
         self._end(message.stop_reason)
-        return "".join(block.text or "" for block in message.content or ())
+        return "".join(self._begin(None, block) for block in message.content or ())
+
+    def _begin(self, index: int | None, block: _Block) -> str:
+        self._open[index] = block, [block.text or block.thinking or ""]
+        self._blocks.append(self._open[index])
+        return block.text or ""
+
+    def _extend(self, index: int | None, delta: _Block) -> str:
+        if index in self._open:
+            block, pieces = self._open[index]
+            pieces.append(delta.text or delta.partial_json or delta.thinking or "")
+            block.signature = delta.signature or block.signature
+        return delta.text or ""
+
+    def _all_parts(self) -> list[Part]:
+        return [part for block, pieces in self._blocks if (part := _part(block, "".join(pieces)))]
 
     def _end(self, stop_reason: str | None) -> None:
         self.done = True
@@ -166,6 +242,21 @@ class _AnthropicReader(Reader):
             if iteration["type"] == "compaction":
                 parts.append(iteration)
         return Usage(*map(sum, zip(*(astuple(_counts(part)) for part in parts), strict=True)))
+
+
+def _part(block: _Block, text: str) -> Part | None:
+    match block.type:
+        case "text":
+            return Part("text", pieces=[text])
+        case "tool_use":
+            arguments = text or bytes(block.input).decode(errors="replace")
+            return Part("call", pieces=[arguments], id=block.id or "", name=block.name or "")
+        case "thinking":
+            signed = {"thinking": text, "signature": block.signature or ""}
+            return Part("reasoning", {"type": block.type, **signed})
+        case "redacted_thinking":
+            return Part("reasoning", {"type": block.type, "data": block.data})
+    return None
 
 
 def _counts(raw: Json) -> Usage:

@@ -6,13 +6,27 @@ from attrs import field, frozen
 from msgspec import Struct
 
 from botledger.adapters.providers.dialects.base import Dialect, Json, Reader, decoder, finish_of
+from botledger.adapters.providers.dialects.chat_parts import Calls, Fragment, Reasoning
 from botledger.adapters.providers.dialects.failures import stream_failure
+from botledger.adapters.providers.dialects.history import (
+    Entry,
+    History,
+    Result,
+    cached,
+    is_claude,
+    mark_for_cache,
+    parameters,
+)
 from botledger.adapters.providers.dialects.openai_usage import inclusive_usage, reported_usd
+from botledger.adapters.providers.dialects.parts import Part
 from botledger.adapters.providers.dialects.schemas import openai_format, system_with_schema
 from botledger.application.ports.provider import OutcomeUnknown
 from botledger.domain.call import Call, Finish
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Usage
+from botledger.domain.tool import ToolCall, ToolSpec
+
+_NAME = "chat"
 
 _FINISHES: dict[str, Finish] = {
     "stop": "stop",
@@ -36,6 +50,10 @@ class Chat(Dialect):
     """If not, it is asked for a JSON object, and the schema goes in the system prompt."""
     reasoning_apart: bool = False
     cost_is_usd: bool = False
+    wants_reasoning: bool = False
+    """With tools, every answer in the history needs `reasoning_content`, even if it is empty."""
+    marks_cache: bool = False
+    """It passes Claude's cache markers on."""
     extra: Json = field(factory=dict)
     """Further fields for every request."""
 
@@ -60,9 +78,21 @@ class Chat(Dialect):
                 body["response_format"] = {"type": "json_object"}
         if call.effort:
             body |= self._effort("none" if call.effort == "off" else call.effort)
-        body["messages"] = [{"role": "system", "content": system}] if system else []
-        body["messages"] += [{"role": m.role, "content": m.text} for m in call.messages]
-        return body
+        if call.tools:
+            body["tools"] = list(map(_tool, call.tools))
+        return body | {"messages": self._messages(call, system)}
+
+    def _messages(self, call: Call, system: str | None) -> list[Json]:
+        messages = list(map(_message, History(call, _NAME).entries))
+        if self.wants_reasoning and call.tools:
+            for message in messages:
+                if message["role"] == "assistant":
+                    message.setdefault("reasoning_content", "")
+        if marked := self.marks_cache and call.ongoing and is_claude(call.model):
+            mark_for_cache(messages)
+        if system:
+            messages.insert(0, {"role": "system", "content": cached(system) if marked else system})
+        return messages
 
     def _effort(self, level: str) -> Json:
         match self.effort_form, level:
@@ -74,13 +104,38 @@ class Chat(Dialect):
                 return {"reasoning": {"effort": level}}
         return {"reasoning_effort": level}
 
-    def reader(self) -> Reader:
-        return _ChatReader(self)
+    def reader(self, call: Call) -> Reader:
+        return _ChatReader(call, self)
+
+
+def _tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": parameters(tool)}
+    return {"type": "function", "function": function}
+
+
+def _message(entry: Entry) -> Json:
+    if isinstance(entry, str):
+        return {"role": "user", "content": entry}
+    if isinstance(entry, Result):
+        return {"role": "tool", "tool_call_id": entry.call.id, "content": entry.flagged}
+    message: Json = {"role": "assistant", "content": entry.text}
+    for made, fields in entry.parts():
+        if isinstance(made, ToolCall):
+            function = {"name": made.name, "arguments": made.arguments}
+            call = fields | {"id": made.id, "type": "function", "function": function}
+            message.setdefault("tool_calls", []).append(call)
+        else:
+            message = fields | message
+    return message
 
 
 class _Delta(Struct):
     content: str | None = None
     refusal: str | None = None
+    tool_calls: list[Fragment] | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    reasoning_details: list[Json] | None = None
 
 
 class _Choice(Struct):
@@ -103,8 +158,11 @@ _decode = decoder(_Chunk).decode
 
 
 class _ChatReader(Reader):
-    def __init__(self, dialect: Chat) -> None:
-        super().__init__()
+    dialect = _NAME
+
+    def __init__(self, call: Call, dialect: Chat) -> None:
+        super().__init__(call)
+        self._calls, self._reasoning = Calls(), Reasoning()
         self._dialect = dialect
         self._started = False
         self._refused = False
@@ -136,12 +194,22 @@ class _ChatReader(Reader):
             raise stream_failure(choice.error, started=True)
         delta = choice.delta or choice.message or _Delta()
         self._refused |= bool(delta.refusal)
+        for fragment in delta.tool_calls or ():
+            self._calls.add(fragment, whole=choice.delta is None)
+        if self._call.ongoing:
+            self._reasoning.add_text("reasoning_content", delta.reasoning_content)
+            self._reasoning.add_text("reasoning", delta.reasoning)
+            for detail in delta.reasoning_details or ():
+                self._reasoning.add_detail(detail)
         # OpenRouter repeats a finish reason beside the usage. It must not hide a cut.
         if choice.finish_reason and self._finish in (None, "stop"):
             self._finish = (
                 "refusal" if self._refused else finish_of(choice.finish_reason, _FINISHES)
             )
         return delta.content or delta.refusal or ""
+
+    def _all_parts(self) -> list[Part]:
+        return self._reasoning.parts() + self._calls.parts()
 
     def _usage(self, raw: Json) -> Usage:
         apart = self._dialect.reasoning_apart

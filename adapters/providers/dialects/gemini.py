@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from attrs import frozen
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from botledger.adapters.providers.dialects.base import (
     Dialect,
@@ -17,9 +17,14 @@ from botledger.adapters.providers.dialects.base import (
     thinking_budget,
 )
 from botledger.adapters.providers.dialects.failures import UNBILLED, stream_failure
+from botledger.adapters.providers.dialects.history import Answer, History, Result, parameters
+from botledger.adapters.providers.dialects.parts import Part, arguments_text
 from botledger.application.ports.provider import OutcomeUnknown
 from botledger.domain.call import Call, Finish
 from botledger.domain.pricing import Usage
+from botledger.domain.tool import ToolCall, ToolSpec
+
+_NAME = "gemini"
 
 _FINISHES: dict[str, Finish] = {
     "STOP": "stop",
@@ -38,6 +43,9 @@ _FINISHES: dict[str, Finish] = {
     "PUP_LIMITED_DISABLED": "refusal",
     "MODEL_ARMOR": "refusal",
 }
+
+_NOT_SIGNED = "skip_thought_signature_validator"
+"""What Google documents for a call that another model made."""
 
 _LEAST_BUDGET, _MOST_BUDGET = 512, 24_576  # What every 2.5 model accepts.
 
@@ -60,17 +68,54 @@ class Gemini(Dialect):
             config |= {"responseMimeType": "application/json", "responseJsonSchema": call.schema}
         if call.effort:
             config["thinkingConfig"] = _thinking(call, call.effort)
-        contents = [
-            {"role": "user" if m.role == "user" else "model", "parts": [{"text": m.text}]}
-            for m in call.messages
-        ]
-        body: Json = {"contents": contents, "generationConfig": config}
+        body: Json = {"contents": _contents(call), "generationConfig": config}
+        if call.tools:
+            body["tools"] = [{"functionDeclarations": list(map(_tool, call.tools))}]
         if call.system:
             body["systemInstruction"] = {"parts": [{"text": call.system}]}
         return body
 
-    def reader(self) -> Reader:
-        return _GeminiReader()
+    def reader(self, call: Call) -> Reader:
+        return _GeminiReader(call)
+
+
+def _tool(tool: ToolSpec) -> Json:
+    """The field `parameters` takes only a subset of OpenAPI's schemas, and refuses the rest."""
+    named = {"name": tool.name, "description": tool.description}
+    return named | {"parametersJsonSchema": parameters(tool)}
+
+
+def _contents(call: Call) -> list[Json]:
+    """An answer's results go together, with nothing else beside them."""
+    contents: list[Json] = []
+    for entry in History(call, _NAME).entries:
+        if isinstance(entry, str):
+            contents.append({"role": "user", "parts": [{"text": entry}]})
+        elif isinstance(entry, Answer):
+            contents.append({"role": "model", "parts": _model_parts(entry) or [{"text": ""}]})
+        else:
+            if not contents or "functionResponse" not in contents[-1]["parts"][0]:
+                contents.append({"role": "user", "parts": []})
+            contents[-1]["parts"].append(_response(entry))
+    return contents
+
+
+def _model_parts(answer: Answer) -> list[Json]:
+    parts: list[Json] = []
+    needed = {"thoughtSignature": _NOT_SIGNED}  # By an answer's first call alone.
+    for made, fields in answer.parts():
+        if isinstance(made, ToolCall):
+            call = {"id": made.id, "name": made.name, "args": Raw(made.arguments)}
+            parts.append(needed | fields | {"functionCall": call})
+            needed = {}
+        else:
+            parts.append(fields if made is None else fields | {"text": made})
+    return parts
+
+
+def _response(result: Result) -> Json:
+    said = {"error" if result.failed else "output": result.text}
+    return {"functionResponse": {"id": result.call.id, "name": result.call.name, "response": said}}
 
 
 def _thinking(call: Call, effort: str) -> Json:
@@ -82,9 +127,17 @@ def _thinking(call: Call, effort: str) -> Json:
     return {"thinkingLevel": "XHIGH" if effort == "max" else effort.upper()}
 
 
-class _Part(Struct):
+class _FunctionCall(Struct):
+    id: str | None = None
+    name: str | None = None
+    args: Raw = Raw(b"null")
+
+
+class _Part(Struct, rename="camel"):
     text: str | None = None
     thought: bool | None = None
+    thought_signature: str | None = None
+    function_call: _FunctionCall | None = None
 
 
 class _Content(Struct):
@@ -95,6 +148,7 @@ class _Candidate(Struct, rename="camel"):
     index: int | None = None
     content: _Content | None = None
     finish_reason: str | None = None
+    finish_message: str | None = None
 
 
 class _Feedback(Struct, rename="camel"):
@@ -116,8 +170,10 @@ _decode_chunks = decoder(list[_Chunk]).decode
 class _GeminiReader(Reader):
     """There is no closing event: the answer is complete at its finish reason."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    dialect = _NAME
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
         self._started = False
 
     def _event(self, data: bytes) -> str:
@@ -139,14 +195,35 @@ class _GeminiReader(Reader):
         for candidate in chunk.candidates or ():
             if candidate.index:
                 raise OutcomeUnknown("The reply has several answers, and one was asked for.")
-            if candidate.finish_reason not in (None, "", "FINISH_REASON_UNSPECIFIED"):
+            text += "".join(map(self._part, (candidate.content and candidate.content.parts) or ()))
+            if candidate.finish_reason == "MALFORMED_FUNCTION_CALL" and self._call.tools:
+                # The call itself is withheld. This one fails, so the model hears and tries again.
+                said = [candidate.finish_message or ""]
+                self._parts.append(Part("call", pieces=said, name="malformed_call"))
+                self._finish = "stop"
+            elif candidate.finish_reason not in (None, "", "FINISH_REASON_UNSPECIFIED"):
                 self._finish = finish_of(str(candidate.finish_reason), _FINISHES)
-            parts = (candidate.content and candidate.content.parts) or ()
-            text += "".join([part.text for part in parts if part.text and not part.thought])
         self._note_usage(chunk.usage_metadata)
         match chunk.usage_metadata:
             case {"serviceTier": str(tier)}:
                 self.terms["service_tier"] = tier.lower()
+        return text
+
+    def _part(self, part: _Part) -> str:
+        """A signature stays on its own part, even if that has no text."""
+        signed = {"thoughtSignature": part.thought_signature} if part.thought_signature else {}
+        text, last = part.text or "", self._parts[-1] if self._parts else None
+        if call := part.function_call:
+            arguments = [arguments_text(call.args)]
+            self._parts.append(Part("call", signed, arguments, call.id or "", call.name or ""))
+        elif part.thought:
+            if signed:
+                self._parts.append(Part("reasoning", signed | {"text": text, "thought": True}))
+            return ""
+        elif last and last.kind == "text" and not (signed or last.fields):
+            last.pieces.append(text)
+        elif text or signed:
+            self._parts.append(Part("text", signed, [text]))
         return text
 
     def _usage(self, raw: Json) -> Usage:

@@ -2,17 +2,35 @@
 
 import json
 
+import msgspec
+
 from botledger.adapters.providers.presets import PRESETS, connect
 from botledger.application.settings import RouteSettings
 from botledger.domain.call import Call
 from botledger.domain.request import Message
+from botledger.domain.tool import Native, ToolSpec
+from botledger.domain.transcript import result_of
 
 DIALECTS = ["openai-chat", "openai-responses", "anthropic", "gemini"]
+LOOK = ToolSpec("look", "Look at it.", {"type": "object", "properties": {"at": {"type": "string"}}})
+LOOPING = {"tools": (LOOK,), "ongoing": True}
 
 
 def call(model="m", **changes):
     usual = {"messages": (Message("user", "Hello?"),), "max_output_tokens": 100}
     return Call(model=model, **usual | changes)
+
+
+def answered(reply, failed=()):
+    """A reply and a result for each of its calls, as a conversation keeps them."""
+    native = reply.native and Native(reply.native)
+    results = [result_of(c, f"saw {i}", failed=i in failed) for i, c in enumerate(reply.tool_calls)]
+    return Message("assistant", reply.text, reply.tool_calls, native), *results
+
+
+def body(provider, *messages, model="m", **changes):
+    asked = call(model, messages=(Message("user", "Hello?"), *messages), **LOOPING | changes)
+    return json.loads(msgspec.json.encode(PRESETS[provider].dialect.body(asked)))
 
 
 def route(server, provider="openai-chat", model="m", **settings):
@@ -30,8 +48,8 @@ async def ask(server, provider="openai-chat", model="m", *, settings=None, **cha
     )
 
 
-def read(provider, *events):
-    reader = PRESETS[provider].dialect.reader()
+def read(provider, *events, **changes):
+    reader = PRESETS[provider].dialect.reader(call(**changes))
     for event in events:
         reader.feed((event if isinstance(event, str) else json.dumps(event)).encode())
     return reader.reply()

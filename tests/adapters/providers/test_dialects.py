@@ -248,7 +248,7 @@ def test_junk_in_any_field_gives_a_storable_reply_or_one_of_the_two_errors(diale
     st.text(),
 )
 def test_junk_bytes_are_never_a_reply(dialect, junk, whole, header):
-    reader = PRESETS[dialect].dialect.reader()
+    reader = PRESETS[dialect].dialect.reader(call())
     with pytest.raises(OutcomeUnknown):  # noqa: PT012
         reader.feed(junk, whole=whole)
         reader.reply()
