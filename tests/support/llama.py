@@ -22,10 +22,14 @@ SPEC = Spec(SMALLEST_MODEL, threads=1)
 @pytest.fixture
 def llama():
     """The server's `url` (without /v1) and `key`. Import the fixture to use it."""
+    return started(SMALLEST_MODEL)
+
+
+def started(model):
     if not find_spec("xllamacpp"):
         missing("The local extra is not installed.")
     try:
-        return anyio.run(server_for(SPEC).ready)
+        return anyio.run(server_for(Spec(model, threads=1)).ready)
     except Unbilled as error:
         if not str(error).startswith("Cannot fetch"):
             raise
