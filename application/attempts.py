@@ -24,8 +24,8 @@ from botledger.application.settlement import settle
 from botledger.application.slots import UNBOUNDED, Slots
 from botledger.domain import attempt, book, outage, reservation, task
 from botledger.domain.admission import CROWDED_FOR, Crowded
-from botledger.domain.aggregate import Outcome
-from botledger.domain.attempt import ATTEMPT, Cause
+from botledger.domain.aggregate import Outcome, TextRef
+from botledger.domain.attempt import ATTEMPT, Cause, Trial
 from botledger.domain.bill import Bill
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.errors import BudgetExceeded, Refused, StoreError
@@ -47,6 +47,8 @@ class Intent:
     model: str | None = None
     effort: str | None = None
     max_output_tokens: int | None = None
+    trial: Trial | None = None
+    reviews: TextRef | None = None
     stop_is_sure: bool = False
     """Cancelling the act is known to end it, as closing a model's stream does."""
     store_answer: bool = True
@@ -188,6 +190,8 @@ class Attempts:
             max_output_tokens=intent.max_output_tokens,
             hold_usd=intent.hold_usd,
             bot=terms.bot,
+            trial=intent.trial,
+            reviews=intent.reviews,
         )
         session.create(ATTEMPT, id, attempt.start, started)
         flight.id, flight.owner = id, session.owner

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from attrs import fields_dict
 
+from botledger.application.checks import Answer, Check, Functions
 from botledger.application.settings import BudgetSettings, LimitSettings
 from botledger.domain.budget import GLOBAL, check_scope
 from botledger.domain.errors import BadInput, suggest
@@ -43,10 +44,15 @@ class Options(TurnOptions, total=False):
     steps: Sequence[Step | Mapping[str, Any]] | None
     pins: Mapping[str, str] | None
     cheapest: bool
+    escalate: bool
+    review: bool
+    final_answer: bool
+    check: Check | None
+    answer: Answer | None
 
 
 _TERMS = frozenset(fields_dict(Terms)) - {"bot", "via", "root"}
-_KNOWN = _TERMS | frozenset(fields_dict(Request))
+_KNOWN = _TERMS | (frozenset(fields_dict(Request)) - {"functions"}) | {"check", "answer"}
 _MAX_DEADLINE = timedelta(days=366)
 
 
@@ -55,6 +61,8 @@ def read(task: str | None, options: Mapping[str, Any], now: datetime) -> tuple[R
         if name not in _KNOWN:
             raise BadInput(f"Unknown option {name!r}. {suggest(name, _KNOWN)}")
     asked = {k: v for k, v in options.items() if v is not None and k not in _TERMS}
+    if functions := Functions(asked.pop("check", None), asked.pop("answer", None)).names:
+        asked["functions"] = functions
     messages = [_message(message) for message in listed(asked, "messages")]
     if task is not None:
         messages.append(("user", task))

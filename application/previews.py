@@ -8,6 +8,7 @@ import msgspec
 from attrs import evolve, frozen
 
 from botledger.application import checks, limits
+from botledger.application.learning.knowledge import Knowledge
 from botledger.application.log import codec
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
@@ -15,11 +16,12 @@ from botledger.application.routes import Routes, RouteTable
 from botledger.domain import admission, plan
 from botledger.domain.admission import Crowded
 from botledger.domain.errors import BadInput, Refused, StalePreview
+from botledger.domain.evidence import Evidence
 from botledger.domain.money import Usd
 from botledger.domain.plan import Confirmation
 from botledger.domain.proposal import Package, Proposal
 from botledger.domain.request import Request, Terms
-from botledger.domain.routing import Constraints, propose
+from botledger.domain.routing import constraints_for, propose
 
 _LIMITS_TRUSTED_S = 2.0
 _MAX_REMEMBERED = 4096
@@ -54,6 +56,11 @@ class Preview:
         return plan.worst_case(self.packages)
 
     @property
+    def evidence(self) -> str | None:
+        """The digest of the evidence that it rests on, if any."""
+        return self.proposal.evidence
+
+    @property
     def difficulty(self) -> float:
         return self.proposal.difficulty
 
@@ -73,9 +80,10 @@ class Preview:
 
 
 class Previews:
-    def __init__(self, journal: Journal, routes: Routes) -> None:
+    def __init__(self, journal: Journal, routes: Routes, knowledge: Knowledge) -> None:
         self._journal = journal
         self._routes = routes
+        self._knowledge = knowledge
         self._limits: dict[tuple[str, ...], tuple[float, list[limits.Limits]]] = {}
 
     async def show(self, request: Request, terms: Terms) -> Preview:
@@ -83,7 +91,8 @@ class Previews:
         table = await self._routes.table()
 
         def look(session: Session) -> Preview:
-            preview = _make(request, terms, table, self._read_limits(session, terms))
+            evidence = self._knowledge.read(session)
+            preview = _make(request, terms, table, self._read_limits(session, terms), evidence)
             try:
                 check_room(session, preview)
             except Refused as refusal:
@@ -93,18 +102,21 @@ class Previews:
         return await self._journal.read(look)
 
     async def make(self, request: Request, terms: Terms) -> Preview:
-        """A preview to be confirmed at once. Limits only steer it, so a recent look will do."""
+        """A preview to be confirmed at once. A recent look at limits and evidence will do."""
         table = await self._routes.table()
         looked_at, known = self._limits.get(terms.scopes, (0.0, None))
         if known is not None and time.monotonic() - looked_at < _LIMITS_TRUSTED_S:
             try:
-                return _make(request, terms, table, known)
+                return _make(request, terms, table, known, self._knowledge.latest)
             except Refused:
                 pass  # But never refuse on old knowledge.
-        known = await self._journal.read(lambda session: self._read_limits(session, terms))
-        return _make(request, terms, table, known)
+        evidence, known = await self._journal.read(
+            lambda session: (self._knowledge.read(session), self._read_limits(session, terms))
+        )
+        return _make(request, terms, table, known, evidence)
 
-    def forget_limits(self) -> None:
+    def look_again(self) -> None:
+        """This process has changed the limits or the evidence."""
         self._limits.clear()
 
     async def check(self, preview: Preview) -> None:
@@ -137,14 +149,20 @@ def check_room(session: Session, preview: Preview) -> None:
                 continue
 
 
-def _make(request: Request, terms: Terms, table: RouteTable, known: list[limits.Limits]) -> Preview:
+def _make(
+    request: Request,
+    terms: Terms,
+    table: RouteTable,
+    known: list[limits.Limits],
+    evidence: Evidence,
+) -> Preview:
     request, terms = table.clean(request), table.clean(terms)
     if request.schema is not None:
         checks.check_schema(request.schema)
     most = limits.task_limit(known, terms)
-    constraints = Constraints(most is not None or any(known), most, terms.ceiling_usd)
-    proposal = propose(request, list(table.routes.values()), constraints)
-    used = (choice.route for package in proposal.packages for choice in package.choices)
+    constraints = constraints_for(request, most is not None or any(known), most, terms.ceiling_usd)
+    proposal = propose(request, tuple(table.routes.values()), constraints, evidence)
+    used = (choice.route for package in proposal.packages for choice in package.callable)
     id = os.urandom(16).hex()
     return Preview(
         id=id,

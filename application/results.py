@@ -54,6 +54,10 @@ class Receipt:
     rates: Rates | None
     raw_usage: dict[str, Any] | None
     flags: tuple[str, ...]
+    review: bool
+    """It asked for a verdict on an answer, not for an answer."""
+    passed: bool | None
+    """The verdict of the check on its answer, or the one that it gave as a review."""
     started_at: datetime
     ended_at: datetime | None
 
@@ -92,6 +96,11 @@ class Result:
         if self.answer is None:
             raise TaskFailed(f"Task {self.id} succeeded, but its text is not stored.")
         return self.answer
+
+    @property
+    def unconfirmed(self) -> bool:
+        """It succeeded, but without the agreement or the review that its plan sought."""
+        return self.reason == "unconfirmed" or any(part.unconfirmed for part in self.packages)
 
     @property
     def cost_usd(self) -> Usd | None:
@@ -151,6 +160,8 @@ def _receipt(id: str, attempt: Attempt) -> Receipt:
         rates=bill.rates,
         raw_usage=bill.raw_usage,
         flags=attempt.flags,
+        review=started.reviews is not None,
+        passed=attempt.checked.passed if attempt.checked else None,
         started_at=attempt.started_at,
         ended_at=attempt.ended_at,
     )

@@ -8,7 +8,7 @@ from botledger.application.previews import Preview
 from botledger.domain import plan, task
 from botledger.domain.errors import BadInput, KeyConflict, Refused
 from botledger.domain.plan import PLAN
-from botledger.domain.request import Request
+from botledger.domain.request import Function, Request
 from botledger.domain.task import TASK, Created
 
 MAX_KEY_CHARS = 1000
@@ -49,7 +49,14 @@ def check_key(
     )
 
 
-def create(session: Session, id: str, preview: Preview, key: str | None, owner: str | None) -> None:
+def create(
+    session: Session,
+    id: str,
+    preview: Preview,
+    key: str | None,
+    owner: str | None,
+    functions: tuple[Function, ...] = (),
+) -> None:
     """With no owner, the task is queued for a worker."""
     request, terms, proposal = preview.request, preview.terms, preview.proposal
     check_key(session, key, request)
@@ -63,6 +70,7 @@ def create(session: Session, id: str, preview: Preview, key: str | None, owner: 
         actor=terms.actor,
         evidence=proposal.evidence,
         gap=proposal.gap,
+        functions=functions,
         briefs=session.keep(id, proposal.briefs, store=terms.store_text)
         if proposal.briefs
         else None,

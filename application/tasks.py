@@ -5,6 +5,7 @@ from functools import partial
 import anyio
 
 from botledger.application import endings, family, previews, recovery, results, submissions
+from botledger.application.checks import Functions
 from botledger.application.ids import new_id
 from botledger.application.log import views
 from botledger.application.log.bell import Bell
@@ -17,7 +18,7 @@ from botledger.application.running.planned import Planned
 from botledger.application.running.run import OnProgress, Run, Tenure
 from botledger.application.running.runner import Runner, follow
 from botledger.application.submissions import Duplicate
-from botledger.domain import book, task
+from botledger.domain import book, plan, task
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.errors import BadInput, NotFound, Refused, WrongState
 from botledger.domain.request import Request, Terms
@@ -38,16 +39,19 @@ class Tasks:
         self._previews = previews
         self._runner = runner
 
-    async def run(self, what: Work, key: str | None, on_progress: OnProgress | None) -> Result:
+    async def run(
+        self, what: Work, key: str | None, on_progress: OnProgress | None, functions: Functions
+    ) -> Result:
+        plan.check_confirmable(_parts(what)[0], functions.names)
         try:
             (preview, digest), id = await self._confirmable(what, key), new_id()
 
             def opening(session: Session) -> None:
-                submissions.create(session, id, preview, digest, session.owner)
+                submissions.create(session, id, preview, digest, session.owner, functions.names)
                 if preview.request.mode == "team":
                     previews.check_room(session, preview)
 
-            planned = Planned(preview.request, preview.packages, preview.proposal.briefs)
+            planned = Planned(preview.request, preview.packages, preview.proposal.briefs, functions)
             run = Run(
                 tenure=Tenure(id),
                 terms=preview.terms,
@@ -55,7 +59,10 @@ class Tasks:
                 opening=opening,
                 on_progress=on_progress,
             )
-            return await self._runner.finish(run)
+            result = await self._runner.finish(run)
+            if any(receipt.passed is not None for receipt in result.receipts):
+                self._previews.look_again()
+            return result
         except Refused as refusal:
             original = await self._original(refusal, what, key)
         return await self.wait(original)
@@ -66,6 +73,7 @@ class Tasks:
             book.check_active(session.load(BOOK, BOOK_ID))
             return results.load(session, id)
 
+        plan.check_confirmable(_parts(what)[0], ())
         if not _parts(what)[1].store_text:
             raise BadInput("A worker reads the task from the store, so submit needs store_text.")
         try:
@@ -106,7 +114,13 @@ class Tasks:
         return await self._journal.write(request_stop)
 
     async def retry(
-        self, id: str, actor: str | None, *, background: bool, on_progress: OnProgress | None
+        self,
+        id: str,
+        actor: str | None,
+        functions: Functions,
+        *,
+        background: bool,
+        on_progress: OnProgress | None,
     ) -> Result:
         def reopen(owner: str | None, session: Session) -> Run:
             _submission(session, id)
@@ -117,9 +131,10 @@ class Tasks:
                     session.execute(TASK, part, task.retry, None, actor)
             if not background and not self._runner.can_take(session, id):
                 raise WrongState("Its Bot has a tool that this program lacks. Retry it from there.")
-            return self._runner.restore(session, Tenure(id))
+            return self._runner.restore(session, Tenure(id), functions)
 
         if background:
+            plan.check_functions(functions.names, ())
             await self._journal.write(partial(reopen, None))
             return await self.show(id)
         run = await self._journal.read(partial(reopen, None))  # Only a trial, to get the text.

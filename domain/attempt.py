@@ -29,6 +29,19 @@ Cause = Literal[
 ]
 
 
+Judge = Literal["schema", "function", "review", "error"]
+"""What gave a verdict. "error": the caller's function raised, so nothing judged the answer."""
+
+
+@frozen
+class Trial:
+    """How a planned call counts as evidence."""
+
+    kind: str
+    reach: float = 1.0
+    """The share of such tasks that get as far as this call: the hard ones, if it is under 1."""
+
+
 @frozen(kw_only=True)
 class Started:
     owner: str
@@ -38,6 +51,9 @@ class Started:
     max_output_tokens: int | None
     hold_usd: Usd | None
     bot: str | None = None
+    trial: Trial | None = None
+    reviews: TextRef | None = None
+    """If it is a review: the answer that it judges."""
 
 
 @frozen
@@ -60,13 +76,27 @@ class Reconciled:
 
 @frozen
 class Checked:
-    """The verdict of the caller's schema, or function, on the answer."""
+    """The verdict on the answer or, for a review, the verdict that it gave."""
 
-    passed: bool
+    passed: bool | None
+    """None: there is no check, and the answer was only compared."""
     why: TextRef | None
+    by: Judge | None = "schema"
+    well_formed: bool | None = None
+    """Whether it fits the schema, if there is one."""
+    said: int | None = None
+    """In a cascade, answers that agree have the same number."""
 
 
-Event = Started | Ended | Reconciled | Checked
+@frozen
+class Scored:
+    """How right the answer proved, from 0 to 1. It outranks a check, and any earlier score."""
+
+    score: float
+    actor: str | None
+
+
+Event = Started | Ended | Reconciled | Checked | Scored
 
 
 @frozen
@@ -76,6 +106,7 @@ class Attempt:
     ended: Ended | None = None
     ended_at: datetime | None = None
     checked: Checked | None = None
+    score: float | None = None
 
     @property
     def outcome(self) -> Outcome | None:
@@ -146,8 +177,12 @@ def lose(attempt: Attempt) -> list[Event]:
     return end(attempt, Ended("unknown", "owner-lost", NO_REPLY))
 
 
-def check(attempt: Attempt, passed: bool, why: TextRef | None) -> list[Event]:
-    return [] if attempt.checked else [Checked(passed, why)]
+def check(attempt: Attempt, checked: Checked) -> list[Event]:
+    return [] if attempt.checked else [checked]
+
+
+def score(attempt: Attempt, score: float, actor: str | None) -> list[Event]:
+    return [] if attempt.score == score else [Scored(score, actor)]
 
 
 def reconcile(
@@ -176,6 +211,8 @@ def evolve(attempt: Attempt, event: Event, at: datetime) -> Attempt:
             return attrs.evolve(attempt, ended=ended)
         case Checked():
             return attrs.evolve(attempt, checked=event)
+        case Scored():
+            return attrs.evolve(attempt, score=event.score)
         case _:
             assert_never(event)
 
@@ -189,5 +226,6 @@ ATTEMPT = Aggregate(
         "attempt.ended.v1": Ended,
         "attempt.reconciled.v1": Reconciled,
         "attempt.checked.v1": Checked,
+        "attempt.scored.v1": Scored,
     },
 )

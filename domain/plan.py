@@ -4,16 +4,17 @@ A plan holds no money. It is a ceiling: a call may go only to a route that the p
 hold no more than the plan showed for it.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
 
 from attrs import frozen
 
 from botledger.domain.aggregate import Aggregate, TextRef
-from botledger.domain.errors import StalePreview
+from botledger.domain.errors import BadInput, StalePreview
 from botledger.domain.money import Usd, dollars, total_if_known
 from botledger.domain.proposal import Choice, Package, Proposal
-from botledger.domain.request import Mode, Preset
+from botledger.domain.request import Function, Mode, Preset, Request
 from botledger.domain.route import Route
 
 ConfirmationCode = Literal["spend", "unpriced", "below-floor"]
@@ -40,6 +41,8 @@ class Confirmed:
     evidence: str | None
     gap: float
     briefs: TextRef | None
+    functions: tuple[Function, ...] = ()
+    """Those of the caller's own that it was confirmed with."""
 
 
 @frozen
@@ -50,16 +53,29 @@ class Plan:
 
 def worst_case(packages: tuple[Package, ...]) -> Usd | None:
     """The most that one go at the plan can cost, whichever fallbacks it takes."""
-    return total_if_known(_dearest(package.choices) for package in packages)
+    return total_if_known(package.worst_case_usd for package in packages)
 
 
-def _dearest(choices: tuple[Choice, ...]) -> Usd | None:
-    holds = [choice.hold_usd for choice in choices if choice.hold_usd is not None]
-    return max(holds) if len(holds) == len(choices) else None
+def check_functions(needed: Collection[Function], given: Collection[Function]) -> None:
+    """A function cannot be stored, and a task must never go on without its check."""
+    if missing := [f"{name}=" for name in needed if name not in given]:
+        raise BadInput(
+            f"This task needs its {' and '.join(missing)} function, which cannot be stored, so no "
+            "worker can run it. Pass it to run, confirm or retry, or use a schema."
+        )
+
+
+def check_confirmable(request: Request, given: Collection[Function]) -> None:
+    check_functions(request.functions, given)
+    if "answer" in given and request.mode != "cascade":
+        raise BadInput('answer= compares the replies of a cascade. Add mode="cascade".')
+    is_judged = "check" in given or request.schema is not None or request.review
+    if request.escalate and request.mode != "cascade" and not is_judged:
+        raise BadInput("Only a failed check escalates. Give a schema, a check or a review.")
 
 
 def confirmation_codes(proposal: Proposal) -> tuple[ConfirmationCode, ...]:
-    choices = [choice for package in proposal.packages for choice in package.choices]
+    choices = [choice for package in proposal.packages for choice in package.callable]
     codes: tuple[ConfirmationCode, ...] = ()
     if any(choice.hold_usd != 0 for choice in choices):
         codes += ("spend",)
@@ -75,7 +91,7 @@ def confirmations(proposal: Proposal) -> tuple[Confirmation, ...]:
     about = "" if estimate is None else f"about {dollars(estimate)}, and "
     most = worst_case(packages)
     bound = "with no known bound" if most is None else f"at most {dollars(most)}"
-    unpriced = {c.route: c for p in packages for c in p.choices if c.estimate_usd is None}
+    unpriced = {c.route: c for p in packages for c in p.callable if c.estimate_usd is None}
     relaxed = [package.id for package in packages if package.relaxed]
     texts = {
         "spend": f"Spend {about}{bound}.",

@@ -23,6 +23,7 @@ Reason = (
     Cause
     | Literal[
         "check-failed",
+        "unconfirmed",
         "refused",
         "deadline",
         "stopped",

@@ -1,18 +1,17 @@
 """A LiveBench table: a CSV file with a model on each row, and a task's score in each column."""
 
 import csv
-import os
 import re
 from collections.abc import Iterator, Mapping
 from io import StringIO
 from statistics import fmean
 
 import msgspec
-from attrs import frozen
 
 from botledger.adapters.files import read_text
+from botledger.application.ports.evidence import File, Release
 from botledger.domain.errors import BadInput
-from botledger.domain.evidence.leaderboard import CATEGORIES, Leaderboard, Qualities, index, scale
+from botledger.domain.evidence.leaderboard import CATEGORIES, scale
 
 MAX_BYTES = 4 * 2**20
 
@@ -30,20 +29,6 @@ _TASKS = {
 _HEADER = re.compile(
     r'^ *"?model"? *([,;\t|])|([,;\t|]) *"?model"? *(?:\2|$)', re.IGNORECASE | re.MULTILINE
 )
-
-File = str | os.PathLike[str]
-
-
-@frozen
-class Release:
-    entries: dict[str, Qualities]
-    """By LiveBench's own name for each."""
-    skipped: tuple[str, ...]
-    """Entries with cells missing, as in LiveBench's own files. Which cells, nothing says."""
-
-    @property
-    def leaderboard(self) -> Leaderboard:
-        return index(self.entries)
 
 
 def read_livebench(table: File, categories: File | None = None) -> Release:

@@ -171,8 +171,15 @@ def _about_call(call: str, event: object, texts: Mapping[str, bytes]) -> str | N
             return f"{call} went to {', '.join(str(each) for each in (route, *sent) if each)}."
         case attempt.Ended(outcome, cause, bill):
             return f"{call} ended: {outcome}{f' ({cause})' if cause else ''}. {_bill(bill)}"
+        case attempt.Checked(passed, by="review"):
+            verdict = {True: "pass", False: "fail", None: "none"}[passed]
+            return f"{call} was a review. Its verdict: {verdict}."
+        case attempt.Checked(None):
+            return f"{call} was compared with the answers before it."
         case attempt.Checked(passed):
             return f"{call} {'passed' if passed else 'failed'} its check."
+        case attempt.Scored(score, actor):
+            return f"{call} was scored {score:g} by {actor or 'an unnamed caller'}."
         case attempt.Reconciled(outcome, cost, note, actor):
             price = "" if cost is None else f", at {dollars(cost)}"
             who, why = actor or "an unnamed caller", _quoted(note, texts)

@@ -7,6 +7,7 @@ import anyio
 from anyio.lowlevel import current_token
 
 from botledger.application.attempts import Attempts
+from botledger.application.checks import NO_FUNCTIONS, Functions
 from botledger.application.log.bell import call_soon
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
@@ -40,12 +41,13 @@ class Runner:
         """A Bot's turn is only for a program that defines all of the Bot's tools."""
         return self._turns.can_take(session, id)
 
-    def restore(self, session: Session, tenure: Tenure) -> Run:
+    def restore(self, session: Session, tenure: Tenure, functions: Functions = NO_FUNCTIONS) -> Run:
         """Take up a submission from where the log has it."""
         id, found = tenure.id, session.load(TASK, tenure.id)
         if found.created.kind == "turn":
             return Run(tenure=tenure, terms=found.terms, course=self._turns.resume(session, id))
-        return Run(tenure=tenure, terms=found.terms, course=partial(follow, restore(session, id)))
+        course = partial(follow, restore(session, id, functions))
+        return Run(tenure=tenure, terms=found.terms, course=course)
 
     async def finish(self, run: Run) -> Result:
         """Run it until it ends or has to wait. A stop request from any process cuts it off."""

@@ -13,7 +13,6 @@ from botledger.domain.evidence.agreement import (
     Reply,
     Verdict,
     answer,
-    ask_for_final_answer,
     decide,
     final_answer,
 )
@@ -34,7 +33,6 @@ __all__ = [
     "Tally",
     "Verdict",
     "answer",
-    "ask_for_final_answer",
     "built_in",
     "decide",
     "final_answer",

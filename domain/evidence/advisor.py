@@ -120,7 +120,8 @@ class Evidence:
                 forecast = evolve(forecast, category_score=score)
             if standings.scored or forecast != Forecast(quality=route.quality):
                 ranked.forecasts[route.name] = forecast
-            if standing.usual_cost is not None:
+            # Only an import knows the size of a usual prompt.
+            if standing.usual_cost is not None and kind is not _NO_KIND:
                 cost = standing.usual_cost if route.price else inf
                 ranked.usual[route.name] = Candidate(
                     route.name, route.model, forecast.quality, cost

@@ -9,8 +9,6 @@ from typing import Literal
 
 from attrs import frozen
 
-FINAL_ANSWER_REQUEST = 'End with one line, "Final answer: ...", that holds the answer alone.'
-
 _FINAL = re.compile(r"final answer[*_ ]{0,4}[:：](?:\*\*(?=\s))?", re.IGNORECASE)
 _FENCED = re.compile(r"```[\w-]{0,20}\n(.*)```", re.DOTALL)
 _WRAPPED = re.compile(r"\*\*(.+)\*\*|`(.+)`|\$(.+)\$|\\boxed\{(.+)\}")
@@ -69,11 +67,6 @@ def answer(text: str) -> Hashable | None:
     # NFC, not NFKC, which would make 2² the same as 22.
     words = unicodedata.normalize("NFC", text).casefold().split()
     return " ".join(words).rstrip(".。") or None
-
-
-def ask_for_final_answer(task: str) -> str:
-    """Whole replies seldom match. With this, and `final_answer`, only their conclusions must."""
-    return f"{task}\n\n{FINAL_ANSWER_REQUEST}"
 
 
 def final_answer(text: str) -> Hashable | None:

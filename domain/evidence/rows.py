@@ -36,6 +36,8 @@ class Row:
     prompt_tokens: int = 0
     """Routing's own estimate of the prompt's size, or 0 if unknown."""
     features: Features = ()
+    key: str = ""
+    """The same for the same task in any file."""
 
     @classmethod
     def of(cls, prompt: str, outcomes: Iterable[Outcome], category: str | None = None) -> Self:

@@ -28,7 +28,7 @@ class Histogram:
     @classmethod
     def of(cls, samples: Iterable[float | None]) -> Self:
         known = [sample for sample in samples if sample is not None]
-        buckets = Counter(ceil(STEPS_PER_DOUBLING * log2(max(sample, 1))) for sample in known)
+        buckets = Counter(map(_bucket, known))
         return cls(dict(buckets), len(known), float(sum(known)), float(max(known, default=0)))
 
     def __add__(self, other: "Histogram") -> "Histogram":
@@ -40,6 +40,17 @@ class Histogram:
             self.total + other.total,
             max(self.most, other.most),
         )
+
+    def plus(self, sample: float) -> "Histogram":
+        bucket = _bucket(sample)
+        buckets = self.buckets | {bucket: self.buckets.get(bucket, 0) + 1}
+        return Histogram(buckets, self.count + 1, self.total + sample, max(self.most, sample))
+
+    def halved(self) -> "Histogram":
+        """Of half the weight, so that newer samples count for more."""
+        buckets = {bucket: seen // 2 for bucket, seen in self.buckets.items() if seen > 1}
+        count = sum(buckets.values())
+        return Histogram(buckets, count, self.mean * count if count else 0, self.most)
 
     @property
     def mean(self) -> float:
@@ -53,6 +64,10 @@ class Histogram:
             if above > self.count / 10:
                 return min(self.most, 2.0 ** (bucket / STEPS_PER_DOUBLING))
         return self.most
+
+
+def _bucket(sample: float) -> int:
+    return ceil(STEPS_PER_DOUBLING * log2(max(sample, 1)))
 
 
 @frozen(kw_only=True)
@@ -109,6 +124,8 @@ class Stats:
 
 NOTHING = Stats()
 ANY_EFFORT = ""
+SCHEMAS = " schemas"
+"""Stands where a tally has a kind, for how often answers fit their schema. No kind is named so."""
 
 Cells = dict[str, dict[str, Stats]]
 """One kind's statistics by model, then by effort, which is `ANY_EFFORT` where none was named."""

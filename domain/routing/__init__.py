@@ -9,7 +9,14 @@ from botledger.domain.routing.planner import propose
 from botledger.domain.routing.prompts import package_messages
 from botledger.domain.routing.quotes import hold_for
 from botledger.domain.routing.templates import TEMPLATES, Template, template
-from botledger.domain.routing.work import Advice, Advisor, Constraints, Forecast, Work
+from botledger.domain.routing.work import (
+    Advice,
+    Advisor,
+    Constraints,
+    Forecast,
+    Work,
+    constraints_for,
+)
 
 __all__ = [
     "TEMPLATES",
@@ -19,6 +26,7 @@ __all__ = [
     "Forecast",
     "Template",
     "Work",
+    "constraints_for",
     "hold_for",
     "package_messages",
     "propose",

@@ -8,7 +8,7 @@ from math import inf
 from attrs import evolve
 
 from botledger.domain.money import ZERO, Usd, multiply, tidy, total
-from botledger.domain.proposal import Choice, Proposal
+from botledger.domain.proposal import Choice, Package, Proposal
 from botledger.domain.request import Request
 from botledger.domain.routing.explain import fits, present
 from botledger.domain.routing.quotes import Quote, Sheet
@@ -17,7 +17,6 @@ from botledger.domain.routing.sequence import (
     Candidate,
     Cascade,
     choose_sequence,
-    ladder,
 )
 from botledger.domain.routing.tradeoff import PRESETS
 
@@ -43,22 +42,38 @@ def plan_cascade(
     return _in_turn(request, sheet, asked, room, difficulty, cascade)
 
 
-def plan_escalation(
-    request: Request, sheet: Sheet, first: Quote, room: Usd | None, difficulty: float
-) -> Proposal:
-    """The usual choice, then ever better routes. Its answer is expected to pass."""
-    better = {
-        quote.route.name: quote
-        for quote in sheet.quotes
-        if (quote.quality or 0) > (first.quality or 0) and _fit_together([first, quote], room)
-    }
-    by_cost = sorted((_candidate(sheet, quote) for quote in better.values()), key=lambda c: c.cost)
-    steps = [better[candidate.route] for candidate in ladder(by_cost)]
-    while len(steps) >= MAX_CALLS or not _fit_together([first, *steps], room):
+def escalating(package: Package, sheet: Sheet, first: Quote, room: Usd | None) -> Package:
+    """The usual choice, then ever better routes, if there are any. It is expected to pass."""
+    affordable = [quote for quote in sheet.quotes if _fit_together([first, quote], room)]
+    steps = [first]
+    for quote in sorted(affordable, key=_cost):
+        if quote.route is not first.route and _is_better(quote, steps):
+            steps.append(quote)
+    while len(steps) > MAX_CALLS or not _fit_together(steps, room):
         del steps[-2]
-    asked = [first, *steps]
-    cascade = Cascade(tuple(quote.route.name for quote in asked), (1.0, *[0.0] * len(steps)))
-    return _in_turn(request, sheet, asked, room, difficulty, cascade)
+    if len(steps) == 1:
+        return package
+    names = {quote.route.name for quote in steps}
+    return evolve(
+        package,
+        choices=tuple(quote.choice() for quote in steps),
+        reach=(1.0, *[0.0] * (len(steps) - 1)),
+        rejections=tuple(r for r in package.rejections if r.route not in names),
+    )
+
+
+def _is_better(quote: Quote, than: Sequence[Quote]) -> bool:
+    """Where quality is unknown, price is the only hint of it."""
+    return all(
+        _cost(quote) > _cost(other)
+        if quote.quality is None or other.quality is None
+        else quote.quality > other.quality
+        for other in than
+    )
+
+
+def _cost(quote: Quote) -> float:
+    return inf if quote.typical_usd is None else float(quote.typical_usd)
 
 
 def _in_turn(
@@ -96,8 +111,7 @@ def _candidate(sheet: Sheet, quote: Quote) -> Candidate:
     if usual := sheet.advice.usual.get(route.name):
         return usual
     quality = None if quote.quality is None else quote.quality * sheet.best
-    cost = inf if quote.typical_usd is None else float(quote.typical_usd)
-    return Candidate(route.name, route.model, quality, cost)
+    return Candidate(route.name, route.model, quality, _cost(quote))
 
 
 def _fit_together(quotes: Sequence[Quote], room: Usd | None) -> bool:

@@ -98,6 +98,8 @@ def _options(
 def _untested(by_cost: Sequence[Candidate], best: Candidate, checked: bool) -> Cascade:
     useful = USEFUL_VOTER * (best.quality or 0)
     cheaper = [c for c in by_cost if c is not best and c.cost <= best.cost]
+    if checked:  # A try must be likely enough to save the best route's call.
+        cheaper = [c for c in cheaper if c.quality is None or c.quality * best.cost >= c.cost]
     voters = sorted(cheaper, key=lambda c: c.quality is not None and c.quality < useful)[:2]
     voters.sort(key=attrgetter("cost"))
     right = [ORDINARY_QUALITY if c.quality is None else c.quality for c in voters] + [0, 0]

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from botledger.domain.errors import BadInput
 from botledger.domain.money import ZERO, Usd, multiply, subtract, total
 from botledger.domain.proposal import Proposal
 from botledger.domain.request import Request
 from botledger.domain.route import DEFAULT_OUTPUT_TOKENS, Route
 from botledger.domain.routing.assignment import Option, assign
+from botledger.domain.routing.cascade import escalating
 from botledger.domain.routing.explain import no_route, over_limit, present
 from botledger.domain.routing.graph import Graph, team_graph
 from botledger.domain.routing.objective import HAND_OFF
-from botledger.domain.routing.prompts import PromptSize, prompt_size
+from botledger.domain.routing.prompts import BYTES_PER_OUTPUT_TOKEN, PromptSize, prompt_size
 from botledger.domain.routing.quotes import (
     SCORE_UNITS,
     Quote,
@@ -20,10 +23,9 @@ from botledger.domain.routing.quotes import (
     quote_routes,
 )
 from botledger.domain.routing.reading import read
+from botledger.domain.routing.review import with_reviewers
 from botledger.domain.routing.work import Advisor, Constraints
-
-BYTES_PER_OUTPUT_TOKEN = 6
-"""More than prose, code or Chinese takes, which is three to five."""
+from botledger.domain.team import sinks
 
 _UNITS_PER_USD = 10**36
 """Makes any cost whole: a rate has at most 30 decimal places, and is for a million tokens."""
@@ -39,7 +41,16 @@ def plan_team(
     rooms = _rooms(chosen, constraints.max_usd)
     picks = list(zip(sheets, chosen, rooms, strict=True))
     briefs = {work.id: brief for work, brief in graph}
-    return present(request, picks, reading.difficulty, briefs, gap)
+    proposal = present(request, picks, reading.difficulty, briefs, gap)
+    final = sinks(proposal.packages)
+    if constraints.check:
+        packages = tuple(
+            escalating(package, *pick) if package.id in final else package
+            for package, pick in zip(proposal.packages, picks, strict=True)
+        )
+        proposal = evolve(proposal, packages=packages)
+    judged = [sheet for sheet in sheets if sheet.work.id in final]
+    return with_reviewers(proposal, request, judged, routes, constraints, advisor)
 
 
 def _quote_graph(

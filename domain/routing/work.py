@@ -24,11 +24,21 @@ class Constraints:
     ceiling_usd: Usd | None = None
     """What the caller accepts to hold for each call to a route that has no price."""
     check: Literal["format", "answer"] | None = None
-    """What is checked, if a failed check escalates. Not used in team mode.
+    """What is checked, if a failed check escalates. In a team, only final packages do.
 
     A check of the answer catches a weak route's mistakes, so a plan may start below the floor.
     One of the format alone, such as a schema, does not.
     """
+
+
+def constraints_for(
+    request: Request, limited: bool, max_usd: Usd | None, ceiling_usd: Usd | None
+) -> Constraints:
+    if request.mode != "cascade" and not request.escalate:
+        return Constraints(limited, max_usd, ceiling_usd)
+    # A function that comes only with the confirmation finds the more careful plan.
+    check: Literal["format", "answer"] = "answer" if "check" in request.functions else "format"
+    return Constraints(limited, max_usd, ceiling_usd, check)
 
 
 @frozen(kw_only=True)
@@ -90,6 +100,8 @@ class Advice:
     panel: Panel = field(factory=Panel)
     usual: Mapping[str, Candidate] = field(factory=dict)
     """Each measured route on this kind of task as a whole, rather than on this prompt."""
+    typical: Forecast | None = None
+    """The size of such a task on the routes that were measured."""
 
 
 class Advisor(Protocol):

@@ -7,7 +7,6 @@ from botledger.domain.evidence import (
     Reply,
     Verdict,
     answer,
-    ask_for_final_answer,
     decide,
     final_answer,
     fit,
@@ -139,5 +138,4 @@ def test_different_answers_do_not_agree(one, other):
     ],
 )
 def test_a_final_answer_is_found_after_any_working(ending):
-    assert "Final answer:" in ask_for_final_answer(SUM)
     assert final_answer(f"12 + 7 is what we need.\n{ending}") == answer("19")
