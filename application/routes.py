@@ -129,9 +129,11 @@ def _overlay(name: str, settings: RouteSettings, facts: ModelFacts) -> Route:
         latency=settings.latency,
         risk=settings.risk,
         unavailable=facts.unavailable,
+        agent=facts.agent,
     )
 
 
 def _fingerprint(route: Route, settings: RouteSettings) -> str:
     relied_on = route.provider, route.model, settings.base_url, route.price, route.ceiling_usd
-    return sha256(codec.encode(relied_on)).hexdigest()[:16]
+    runs = (settings.command, route.agent.billing, settings.options) if route.agent else ()
+    return sha256(codec.encode((*relied_on, *runs))).hexdigest()[:16]

@@ -7,6 +7,7 @@ from attrs import field, frozen
 from botledger.domain.effort.settings import DEFAULTS, EffortSettings
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Price
+from botledger.domain.route import Billing
 
 Limit = Usd | Literal["none"] | None
 """An amount; "none" lifts a stored limit; None leaves it as it is."""
@@ -34,6 +35,10 @@ class RouteSettings:
     model: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
+    command: str | None = None
+    """A coding CLI's program. The default is found on PATH."""
+    billing: Billing | None = None
+    """How a coding CLI is paid for. The default is "api", under which every limit applies."""
     price: Price | None = None
     ceiling_usd: Usd | None = None
     context_tokens: int | None = None

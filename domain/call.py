@@ -1,10 +1,11 @@
 """One model call and its reply, in no vendor's dialect."""
 
 import json
-from json.encoder import encode_basestring
+from collections.abc import Callable
+from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
 from botledger.domain.money import Usd, usd
 from botledger.domain.pricing import Price, Usage
@@ -12,6 +13,7 @@ from botledger.domain.request import Message
 from botledger.domain.tool import ToolCall, ToolSpec
 
 Finish = Literal["stop", "length", "refusal"]
+Failure = Literal["error", "quota", "ceiling"]
 
 _TOKENS_PER_MESSAGE = 16
 _TOKENS_PER_CALL = 256
@@ -19,6 +21,35 @@ _TOKENS_PER_SCHEMA = 512
 _TOKENS_FOR_TOOLS = 1024
 _TOKENS_PER_TOOL = 64
 _TOKENS_PER_ARGUMENT = 16
+
+
+@frozen(kw_only=True)
+class Errand:
+    """What a route that is an agent, such as a coding CLI, needs beside the prompt."""
+
+    folder: str | None = None
+    """Where it runs. None gives it an empty folder that is then thrown away."""
+    edit: bool = False
+    """It may change the folder. If not, it is held to reading, or refuses with `Unbilled`."""
+    ceiling_usd: Usd | None = None
+    """It is stopped on reaching this, as far as it says what it spends. None for a subscription."""
+    price: Price | None = None
+    """The route's price, to follow the spending of an agent that reports only tokens."""
+    on_stopped: "Callable[[Reply], None] | None" = field(default=None, eq=False, repr=False)
+    """Gets the evidence of a run that is cancelled, as by a timeout, before `complete` unwinds.
+
+    It is called only once every process of the run is seen to have ended, so it confirms the stop.
+    """
+
+
+@frozen
+class Fault:
+    """Why an agent's run, which did start and has wholly ended, did not succeed."""
+
+    kind: Failure
+    message: str
+    retry_after: float | None = None
+    """Seconds until a quota is back, if the agent said."""
 
 
 @frozen(kw_only=True)
@@ -34,6 +65,8 @@ class Call:
     tools: tuple[ToolSpec, ...] = ()
     ongoing: bool = False
     """The conversation will go on: cache its prompt, and give back what must be sent again."""
+    errand: Errand | None = None
+    """For an agent, which cannot be held to `max_output_tokens`. Other providers ignore it."""
 
 
 @frozen
@@ -55,6 +88,10 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     native: str | None = None
     """Reasoning blocks and signatures. They come back, to this model alone, as `Message.native`."""
+    fault: Fault | None = None
+    """The run failed, whatever `finish` says. The rest is the evidence that it left."""
+    partial: bool = False
+    """`usage` and `reported_usd` are only what was seen before the run broke off: a floor."""
 
     def __attrs_post_init__(self) -> None:
         # Replies come from adapters that we did not write, and their figures become money.
@@ -76,6 +113,8 @@ _REPLY_TYPES = (
     ("raw_usage", dict | None),
     ("tool_calls", tuple),
     ("native", str | None),
+    ("fault", Fault | None),
+    ("partial", bool),
 )
 
 
@@ -93,9 +132,11 @@ def prompt_bound(
     bound = _TOKENS_PER_CALL + _utf8_size(system or "")
     for message in messages:
         bound += _TOKENS_PER_MESSAGE + _utf8_size(message.text)
-        for call in (message.call,) if message.call else message.tool_calls:
+        for call in message.tool_calls:
             bound += _TOKENS_PER_TOOL + _utf8_size(call.id + call.name) + _rewritten(call.arguments)
-        if message.call:  # Some templates quote a result as a JSON string.
+        if message.call:
+            bound += _TOKENS_PER_TOOL + _utf8_size(message.call.id + message.call.name)
+            # Some templates quote a result as a JSON string.
             bound += len(encode_basestring(message.text)) - len(message.text)
         if message.native:
             bound += max(message.native.tokens, _utf8_size(message.native.data))
@@ -112,7 +153,7 @@ def prompt_bound(
 def _rewritten(arguments: str) -> int:
     """A template may escape arguments, put spaces between them, or wrap each in tags."""
     spaces, names = arguments.count(","), arguments.count('":')
-    return len(json.dumps(arguments)) + spaces + _TOKENS_PER_ARGUMENT * names
+    return len(encode_basestring_ascii(arguments)) + spaces + _TOKENS_PER_ARGUMENT * names
 
 
 def _utf8_size(text: str) -> int:

@@ -13,6 +13,22 @@ DEFAULT_OUTPUT_TOKENS = 4096
 """At $600 a million, the dearest listed output rate, a call then holds under half of a $5 day."""
 
 
+Billing = Literal["api", "subscription"]
+
+
+@frozen(kw_only=True)
+class Agent:
+    """A route that works by itself in a folder, making many model calls: a coding CLI."""
+
+    billing: Billing = "api"
+    cannot_read: str | None = None
+    """Why it is not ready for read-only work, or None."""
+    cannot_edit: str | None = None
+    """Why it is not ready to edit, or None."""
+    ceiling: Literal["own-limit", "watched", "afterwards"] = "afterwards"
+    """How a ceiling binds it: by its own limit, by our stopping it, or not until it has ended."""
+
+
 @frozen(kw_only=True)
 class Route:
     """The user's settings laid over what the provider knows. None always means unknown."""
@@ -40,3 +56,4 @@ class Route:
     risk: float | None = None
     unavailable: str | None = None
     """Why it cannot be called now, and the remedy: a missing key, say."""
+    agent: Agent | None = None

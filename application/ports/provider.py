@@ -9,6 +9,7 @@ from attrs import frozen
 from botledger.application.settings import RouteSettings
 from botledger.domain.call import Call, Reply
 from botledger.domain.pricing import Price
+from botledger.domain.route import Agent
 
 OnText = Callable[[str], Awaitable[None]]
 
@@ -49,6 +50,8 @@ class ModelFacts:
     quality: float | None = None
     unavailable: str | None = None
     """Why it cannot be called now, and the remedy."""
+    agent: Agent | None = None
+    """Set by a provider that works by itself in a folder. Its calls carry an `Errand`."""
     secrets: tuple[str, ...] = ()
     """Values to keep out of the log, out of error messages and out of prompts."""
 
@@ -67,6 +70,10 @@ class Provider(Protocol):
         """Send exactly one request, never retrying, and pass each piece of text on as it comes.
 
         Cancellation must end the request.
+
+        An agent raises `Unbilled` if its run provably never reached a model, and `OutcomeUnknown`
+        if its processes could not be ended. Any other failure is a `Reply` with a `fault`.
+        Its `Reply.model` is set only if verified, so None there forbids a list price.
         """
         ...
 
