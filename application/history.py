@@ -17,7 +17,7 @@ from botledger.domain.aggregate import Outcome
 from botledger.domain.errors import BadInput
 from botledger.domain.money import Usd
 from botledger.domain.request import Request, check_choice
-from botledger.domain.task import TASK, Task, root_of
+from botledger.domain.task import TASK, Task, WaitsFor, root_of
 
 MAX_PAGE = 1000
 
@@ -52,6 +52,7 @@ class Summary:
     title: str | None
     """The start of the task's text, if that is stored."""
     error: str | None
+    waits_for: WaitsFor | None
     cost_usd: Usd | None
     held_usd: Usd
     routes: tuple[str, ...]
@@ -107,6 +108,11 @@ def _matching(session: Session, wanted: Filter, states: tuple[str, ...]) -> Iter
         names = (id, terms.tenant or "", *terms.labels.values())
         if (
             wanted.tenant in (None, terms.tenant)
+            and not (
+                wanted.status == "needs-attention"
+                and task.deferred
+                and task.deferred.waits_for == "tasks"
+            )
             and wanted.actor in (None, terms.actor)
             and (wanted.labels or {}).items() <= terms.labels.items()
             and (not needle or id in with_text or any(needle in n.casefold() for n in names))
@@ -159,6 +165,7 @@ def _summary(session: Session, id: str) -> Summary:
         state=result.state,
         title=" ".join(request.task[:_TITLE_CHARS].split()) if request else None,
         error=result.error,
+        waits_for=result.waits_for,
         cost_usd=result.cost_usd,
         held_usd=result.held_usd,
         routes=tuple(dict.fromkeys(receipt.route for receipt in result.receipts)),

@@ -14,7 +14,7 @@ from botledger.domain.bill import NO_REPLY
 from botledger.domain.errors import TaskFailed
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Rates, Usage
-from botledger.domain.task import Reason, Task
+from botledger.domain.task import Reason, Task, WaitsFor
 
 _EXPLANATIONS: dict[Reason | None, str] = {
     "length": "The output limit cut the answer short. Raise max_output_tokens.",
@@ -79,6 +79,9 @@ class Result:
     """The tasks that a Main Bot handed on in this turn."""
     writes: tuple[Receipt, ...]
     """For a Bot's turn, one for each call of a tool that writes."""
+    root: str | None
+    """For a delegated task, the one that the delegating began with."""
+    waits_for: WaitsFor | None
     tenant: str | None
     labels: dict[str, str]
     created_at: datetime
@@ -130,6 +133,8 @@ def load(session: Session, id: str) -> Result:
         packages=packages,
         delegated=delegated,
         writes=tuple(_receipt(id, attempt) for id, attempt in attempts if attempt.is_tool),
+        root=task.terms.root,
+        waits_for=task.deferred.waits_for if task.deferred else None,
         tenant=task.terms.tenant,
         labels=dict(task.terms.labels),
         created_at=task.created_at,

@@ -1,0 +1,127 @@
+"""Showing a Bot's turn as it runs, and putting its cards to the person at the terminal."""
+
+import json
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+
+import anyio
+
+from botledger.adapters.cli import consent, records, signals, typed
+from botledger.adapters.cli.following import Answer, Interrupted
+from botledger.adapters.cli.shell import DID_NOT_SUCCEED, SUCCEEDED, Shell
+from botledger.application.bots.cards import OpenCard
+from botledger.application.ledger import Ledger
+from botledger.application.results import Result
+from botledger.application.running.run import OnProgress, Progress
+from botledger.domain.money import dollars
+
+_CALL_CHARS = 100
+
+
+class Talk:
+    """One turn. Only what that turn's own Bot says goes to standard output."""
+
+    def __init__(self, shell: Shell, ledger: Ledger, id: str | None = None) -> None:
+        self._shell = shell
+        self._ledger = ledger
+        self._id = id
+        self._answer = Answer(shell)
+        # In a pipe, remarks made between tool calls would run into the answer.
+        self._is_live = sys.stdout.isatty() and not shell.json
+        self._is_midline = False
+
+    async def see_through(self, start: Callable[[OnProgress], Awaitable[Result]]) -> Result:
+        result = await self._run(start)
+        while result.ended_at is None and await self._put_cards(result.id):
+            result = await self._run(self._resume)
+        return result
+
+    async def report(self, result: Result, *, briefly: bool = False) -> int:
+        shell, cards = self._shell, await self._ledger.bots.cards(result.id)
+        if shell.json:
+            shell.show(records.as_json(result) | {"cards": cards}, list)
+        else:
+            self._answer.finish(None if self._is_midline else result.answer)
+            if briefly and result.state == "succeeded":
+                shell.note(f"({dollars(result.cost_usd)})")
+            else:
+                waiting = (line for card in cards for line in ("", *card_lines(shell, card)))
+                shell.note("", *records.lines(shell, result), *waiting)
+        if self._answer.lost:
+            raise self._answer.lost
+        return SUCCEEDED if result.state == "succeeded" else DID_NOT_SUCCEED
+
+    async def _resume(self, on_progress: OnProgress) -> Result:
+        assert self._id
+        return await self._ledger.bots.resume(self._id, on_progress=on_progress)
+
+    async def _run(self, start: Callable[[OnProgress], Awaitable[Result]]) -> Result:
+        scope = anyio.CancelScope()
+        with signals.stopping(scope.cancel), scope:
+            result = await start(self._on_progress)
+            self._id = result.id
+            return result
+        if self._id is None:
+            raise Interrupted("Interrupted before anything was sent.")
+        return await self._ledger.show(self._id)
+
+    def _on_progress(self, progress: Progress) -> None:
+        self._id = self._id or progress.task
+        is_own = progress.task == self._id
+        if progress.kind == "text" and is_own and self._is_live:
+            self._answer.write(progress.text)
+            self._is_midline = True
+        elif progress.call and not self._shell.json:
+            self._end_line()
+            call = " ".join(f"{progress.call.name} {progress.call.arguments}".split())
+            self._shell.note(f"{'' if is_own else '  '}  · {call[:_CALL_CHARS]}")
+
+    def _end_line(self) -> None:
+        if self._is_midline:
+            self._answer.finish(None)
+            self._answer, self._is_midline = Answer(self._shell), False
+
+    async def _put_cards(self, id: str) -> bool:
+        """Whether the person answered one. Ctrl-C leaves it open."""
+        bots, who = self._ledger.bots, typed.actor(None)
+        for card in (await bots.cards(id))[:1]:
+            self._end_line()
+            prompt = (
+                "Your answer: " if card.kind == "question" else "Allow it? [y/N, or say why not] "
+            )
+            try:
+                said = consent.read_line(self._shell, describe(card), prompt)
+            except KeyboardInterrupt:
+                said = None
+            if said is None:
+                return False
+            if card.kind == "question" and said:
+                await bots.answer(card.id, said, actor=who)
+            elif said.lower() in ("y", "yes"):
+                await bots.approve(card.id, actor=who)
+            else:
+                await bots.deny(
+                    card.id, None if said.lower() in ("", "n", "no") else said, actor=who
+                )
+            return True
+        return False
+
+
+def describe(card: OpenCard) -> Iterator[str]:
+    """Every argument in full, since the person is about to vouch for them."""
+    arguments = json.loads(card.arguments.strip() or "{}")
+    yield (
+        f"{card.bot} asks:" if card.kind == "question" else f"{card.bot} wants to call {card.tool}:"
+    )
+    for name, value in arguments.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        first, *rest = text.split("\n")
+        yield f"  {first}" if card.kind == "question" else f"  {json.dumps(name)[1:-1]}: {first}"
+        yield from (f"  | {line}" for line in rest)
+
+
+def card_lines(shell: Shell, card: OpenCard) -> Iterator[str]:
+    yield from describe(card)
+    yes = ("answer", card.id, "TEXT") if card.kind == "question" else ("approve", card.id)
+    yield records.command(shell, *yes)
+    yield records.command(shell, "deny", card.id)
