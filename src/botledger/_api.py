@@ -21,6 +21,7 @@ from botledger.application.results import Receipt, Result
 from botledger.application.running.run import Progress
 from botledger.application.settings import BudgetSettings, LimitSettings, RouteSettings, Settings
 from botledger.application.spending import Spend
+from botledger.application.trimming import Trimmer
 from botledger.domain.call import Call, Reply
 from botledger.domain.effort.cache import CacheStake
 from botledger.domain.effort.rounds import ToolUse
@@ -91,6 +92,7 @@ __all__ = [
     "ToolError",
     "ToolSpec",
     "ToolUse",
+    "Trimmer",
     "Unbilled",
     "UnknownPrice",
     "Usage",
