@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from attrs import evolve, field, frozen
 
-from botledger.domain.evidence.features import features
+from botledger.domain.evidence.features import Features, features
 from botledger.domain.evidence.fitting import Fitted, Kind
 from botledger.domain.evidence.leaderboard import Leaderboard, built_in
 from botledger.domain.evidence.regression import predict
@@ -16,6 +16,7 @@ from botledger.domain.evidence.stats import MIN_SAMPLES, NOTHING, SCHEMAS, Cells
 from botledger.domain.request import Message, Request
 from botledger.domain.route import Route
 from botledger.domain.routing.objective import nearest_effort
+from botledger.domain.routing.panel import MIN_ROWS
 from botledger.domain.routing.reading import read
 from botledger.domain.routing.sequence import Candidate
 from botledger.domain.routing.single import whole_task
@@ -52,9 +53,7 @@ class Evidence:
 
     def advise(self, request: Request, work: Work, routes: Sequence[Route]) -> Advice | None:
         words = features(work.text) if self.fitted.rows else ()
-        models = {route.model for route in routes}
-        covered = {k for k, kind in self.fitted.kinds.items() if not models.isdisjoint(kind.cells)}
-        likely = self.fitted.classifier.predict(words, covered) if covered else {}
+        likely = self._likely_kinds(words, routes) if words else {}
         mixture = likely or {work.category: 1.0}
         key = tuple(routes), work.category, request.effort, work.effort, request.preset
         ranked = {kind: self._rank(kind, key, request, work, routes) for kind in mixture}
@@ -94,6 +93,15 @@ class Evidence:
         learned = {name: f.quality for name, f in advice.forecasts.items()} if advice else {}
         return {r.name: r.quality if (q := learned.get(r.name)) is None else q for r in routes}
 
+    def _likely_kinds(self, words: Features, routes: Sequence[Route]) -> dict[str, float]:
+        """Likeliest first. Of two that fit, the one that tried more of the routes says more."""
+        models, kinds = {route.model for route in routes}, self.fitted.kinds
+        covered = {name for name, kind in kinds.items() if not models.isdisjoint(kind.cells)}
+        shares = self.fitted.classifier.predict(words, covered) if covered else {}
+        weights = {k: share * len(models & kinds[k].cells.keys()) for k, share in shares.items()}
+        whole = sum(weights.values())
+        return {k: weights[k] / whole for k in sorted(weights, key=lambda k: -weights[k])}
+
     def _rank(
         self, name: str, key: object, request: Request, work: Work, routes: Sequence[Route]
     ) -> _Ranked:
@@ -107,9 +115,7 @@ class Evidence:
             self.leaderboard.quality(r.model, nearest_effort(effort, r.efforts), work.category)
             for r in routes
         ]
-        priors = [
-            q if r.quality is None else r.quality for r, q in zip(routes, listed, strict=True)
-        ]
+        priors = _priors(routes, listed, kind, live)
         tradeoff = None if request.effort else PRESETS[request.preset]
         standings = rank(routes, priors, kind, live, effort, tradeoff)
         typical = _typical([standing.forecast for standing in standings.routes])
@@ -163,6 +169,22 @@ class Evidence:
         return {r.name: p for r in routes if (p := self.preferences.get((r.name, category)))}
 
 
+def _priors(
+    routes: Sequence[Route], listed: Sequence[float | None], kind: Kind, live: Cells
+) -> list[float | None]:
+    """A general leaderboard cannot vouch for an untried route against those proved on a kind."""
+    is_proved = any(_scores(kind.cells, route) >= MIN_ROWS for route in routes)
+    priors = []
+    for route, score in zip(routes, listed, strict=True):
+        is_untried = is_proved and not (_scores(kind.cells, route) or _scores(live, route))
+        priors.append(route.quality if route.quality is not None or is_untried else score)
+    return priors
+
+
+def _scores(cells: Cells, route: Route) -> int:
+    return sum(stats.scored for stats in cells.get(route.model, {}).values())
+
+
 def _typical(forecasts: Sequence[Forecast]) -> Forecast | None:
     counted = [forecast for forecast in forecasts if forecast.output_tokens is not None]
     timed = [forecast.latency_ms for forecast in forecasts if forecast.latency_ms is not None]
@@ -198,6 +220,8 @@ def _blend(
     """Each route's quality on this very prompt: over its likely kinds, and by its words."""
     blended = dict(forecasts)
     for place, route in enumerate(routes):
+        if forecasts[route.name].quality is None:
+            continue  # Its record on a less likely kind says little of this prompt.
         quality = weight = 0.0
         for standings, share in parts:
             standing = standings.routes[place]

@@ -4,7 +4,7 @@ python tests/benchmarks/routing.py FOLDER [PLOT.svg] [--every-route]
 
 FOLDER has models.json, train.jsonl.gz and test.jsonl.gz. Each source gets one ledger, whose routes
 have only a model and a price, and whose provider replays the recorded answers and usage. With
---every-route, each ledger also has the routes of the other sources, and o1-mini.
+--every-route, each ledger also has the routes of the other sources.
 """
 
 import gzip
@@ -46,7 +46,7 @@ class Recorded(botledger.Provider):
             return botledger.Reply("", botledger.Usage(0, 0))
         if outcome["output_tokens"] is None:
             cost = Decimal(str(outcome["cost_usd"] or 0))
-            return botledger.Reply(call.model, None, reported_usd=cost)
+            return botledger.Reply(outcome.get("answer") or call.model, None, reported_usd=cost)
         usage = botledger.Usage(outcome["input_tokens"], outcome["output_tokens"])
         return botledger.Reply(outcome.get("answer") or "", usage)
 
@@ -85,9 +85,9 @@ async def play(ledger, lines, *, checked=False, **options):
             preview = await ledger.preview(line["prompt"], escalate=checked, **options, **check)
             result = await ledger.confirm(preview, **check)
             earned = score(result.receipts[-1].model) if result.state == "succeeded" else 0
-            if result.unconfirmed:
+            if result.unconfirmed and result.text:
                 gave = [r.model for r in result.receipts if said(outcomes, r.model) == result.text]
-                earned = score(gave[-1])
+                earned = score(gave[-1]) if gave else 0
             played[number] = earned, float(result.cost_usd), float(preview.estimate_usd)
 
     async with anyio.create_task_group() as group:
@@ -156,12 +156,13 @@ async def speed(home, folder, prices, lines):
     (home / "rows.jsonl").write_text("\n".join(rows))
     async with opened(home / "twenty", twenty, lines) as ledger:
         await ledger.evidence.import_file(home / "rows.jsonl")
-        taken = []
+        taken, used = [], time.process_time()
         for line in lines:
             began = time.perf_counter()
             await ledger.preview(line["prompt"])
             taken.append(1000 * (time.perf_counter() - began))
-        print(f"Preview: median {median(taken):.2f} ms, mean {fmean(taken):.2f} ms")
+        used = 1000 * (time.process_time() - used) / len(lines)
+        print(f"Preview: median {median(taken):.2f} ms, mean processor time {used:.2f} ms")
 
 
 def plot(singles, ours):
@@ -231,12 +232,13 @@ def plot(singles, ours):
 async def main(folder, target, every_route):
     prices = json.loads((folder / "models.json").read_text())
     every = {model: rates for models in prices.values() for model, rates in models.items()}
+    priced = {model: rates for model, rates in every.items() if model != UNKNOWN_COST}
     test = read(folder / "test.jsonl.gz")
     for source, listed in prices.items():
         lines = [line for line in test if line["source"] == source]
         models = {model: rates for model, rates in listed.items() if model != UNKNOWN_COST}
         with TemporaryDirectory() as home:
-            async with opened(home, every if every_route else models, lines) as ledger:
+            async with opened(home, priced if every_route else models, lines) as ledger:
                 await ledger.evidence.import_file(folder / "train.jsonl.gz")
                 if source == "zeroeval":
                     plans = {

@@ -171,3 +171,13 @@ async def test_what_if_prices_recorded_tokens_and_says_what_it_skipped(tmp_path,
     assert (same.tasks, same.difference_usd, same.skipped) == (3, 0, {"text not stored": 1})
     assert (same.recorded_usd, halved.estimate_usd) == (Decimal("0.000045"), Decimal("0.0000225"))
     assert (moved.estimate_usd, moved.moves[0].count) == (Decimal("0.0009"), 3)
+
+
+async def test_a_leaderboard_does_not_lift_an_untried_route_over_proved_ones(tmp_path, outcomes):
+    (tmp_path / "table.csv").write_text("model,zebra_puzzle\nnew-model,90\n")
+    routes = ROUTES | {"new": {"price": {"input": 0, "output": 0}}}
+    async with ledger_of(tmp_path / "h", routes) as ledger:
+        await ledger.evidence.import_livebench(tmp_path / "table.csv")
+        assert await route(ledger) == "new"
+        await ledger.evidence.import_file(outcomes)
+        assert await route(ledger) == "dear"
