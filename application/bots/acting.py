@@ -67,6 +67,9 @@ class Acting:
         if not first.only_reads:
             return await self._write(first, first.tool)
         reads = [first, *islice(takewhile(lambda a: a.only_reads, allowed), MAX_AT_ONCE - 1)]
+        if len(reads) == 1:
+            await self._read(first)
+            return None
         async with plain_task_group() as group:
             for each in reads[1:]:
                 group.start_soon(self._read, each)

@@ -119,12 +119,14 @@ def _message(entry: Entry) -> Json:
     if isinstance(entry, Result):
         return {"role": "tool", "tool_call_id": entry.call.id, "content": entry.flagged}
     message: Json = {"role": "assistant", "content": entry.text}
+    if not (entry.calls or entry.layout):
+        return message
     for made, fields in entry.parts():
         if isinstance(made, ToolCall):
             function = {"name": made.name, "arguments": made.arguments}
             call = fields | {"id": made.id, "type": "function", "function": function}
             message.setdefault("tool_calls", []).append(call)
-        else:
+        elif fields:
             message = fields | message
     return message
 

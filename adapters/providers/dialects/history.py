@@ -8,9 +8,11 @@ import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import groupby
+from operator import attrgetter
 
 import msgspec
-from attrs import astuple, evolve, frozen
+from attrs import evolve
+from msgspec import Struct
 
 from botledger.adapters.providers.dialects.parts import Json, Layout, laid_out, layout_of
 from botledger.domain.call import Call
@@ -22,20 +24,21 @@ _NOT_IN_NAMES = re.compile(r"[^\w-]", re.ASCII)
 _decode_object = msgspec.json.Decoder(dict).decode
 
 
-@frozen
-class Answer:
+class Answer(Struct, frozen=True):
     """The model's message. Its calls have plain names, unique ids and objects for arguments."""
 
     text: str
     calls: list[ToolCall]
     layout: Layout | None
 
-    def parts(self) -> Iterator[tuple[str | ToolCall | None, Json]]:
-        return laid_out(self.text, self.calls, self.layout)
+    def parts(self) -> Iterable[tuple[str | ToolCall | None, Json]]:
+        if self.layout:
+            return laid_out(self.text, self.calls, self.layout)
+        plain: list[str | ToolCall] = [self.text, *self.calls]
+        return [(made, {}) for made in plain if made]
 
 
-@frozen
-class Result:
+class Result(Struct, frozen=True):
     call: ToolCall
     text: str
     failed: bool
@@ -60,24 +63,23 @@ class History:
         # has changed, as when a Bot is given a tool. Such a block has to be left out.
         self._digest = sha256() if call.ongoing and is_claude(call.model) else None
         if self._digest:
-            self._note([call.system, [astuple(tool) for tool in call.tools]])
+            self._digest.update(msgspec.json.encode([call.system, call.tools]))
         for message in _joined(call.messages if call.tools else map(_in_words, call.messages)):
             self.entries.append(entry := self._entry(message))
-            self._note(entry)
+            if self._digest:
+                self._digest.update(msgspec.json.encode(entry))
 
     @property
     def digest(self) -> str | None:
         return self._digest.hexdigest()[:32] if self._digest else None
-
-    def _note(self, value: object) -> None:
-        if self._digest:
-            self._digest.update(msgspec.json.encode(value))
 
     def _entry(self, message: Message) -> Entry:
         if message.call:
             return Result(self._answered(message.call), message.text, message.failed)
         if message.role == "user":
             return message.text
+        if not (message.tool_calls or message.native):
+            return Answer(message.text, [], None)
         layout = layout_of(message, self._dialect)
         if layout and layout.after != self.digest:
             layout = None
@@ -98,7 +100,8 @@ class History:
             id, number = f"call{number:05d}", number + 1
         self._ids.add(id)
         name = _NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed"
-        return ToolCall(id, name, _as_object(call.arguments))
+        sendable = id, name, _as_object(call.arguments)
+        return call if sendable == (call.id, call.name, call.arguments) else ToolCall(*sendable)
 
 
 def digest(call: Call, dialect: str) -> str | None:
@@ -138,7 +141,7 @@ def _in_words(message: Message) -> Message:
 
 def _joined(messages: Iterable[Message]) -> Iterator[Message]:
     """Some chat templates refuse two of the user's messages in a row."""
-    for role, group in groupby(messages, lambda message: message.role):
+    for role, group in groupby(messages, attrgetter("role")):
         run = list(group)
         if role == "user" and len(run) > 1:
             yield evolve(run[0], text="\n\n".join(message.text for message in run))

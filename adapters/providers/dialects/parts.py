@@ -85,10 +85,10 @@ def layout_of(message: Message, dialect: str) -> Layout | None:
 
 
 def laid_out(
-    text: str, calls: list[ToolCall], layout: Layout | None
+    text: str, calls: list[ToolCall], layout: Layout
 ) -> Iterator[tuple[str | ToolCall | None, Json]]:
     """Each part's text or call, or None for reasoning, with the vendor's fields."""
-    slots = layout.slots if layout else [Slot("call")] * len(calls)
+    slots = layout.slots
     last_text = max((i for i, slot in enumerate(slots) if slot.kind == "text"), default=None)
     if text and last_text is None:
         yield text, {}
