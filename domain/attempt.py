@@ -168,6 +168,8 @@ def end(attempt: Attempt, ended: Ended) -> list[Event]:
 
 def cut_off(attempt: Attempt, *, sent: bool, stop_is_sure: bool) -> list[Event]:
     """Its own process ended it early. Once it was sent, nobody can say what it cost."""
+    if attempt.ended:
+        return []  # It was taken for dead. This is no receipt, and would leave its task unknown.
     if not sent:
         return end(attempt, Ended("cancelled", "interrupted", UNBILLED))
     return end(attempt, Ended("cancelled" if stop_is_sure else "unknown", "interrupted", NO_REPLY))

@@ -4,7 +4,8 @@ A job is a plain function of a `Session`. One thread runs all the jobs that queu
 previous commit, each all-or-nothing, and commits them together: lock, catch up, decide, append.
 A lone caller waits for no timer, and a crowd shares one fsync.
 
-A job may be run twice, if its first commit did not land, so it must change nothing but the session.
+A job may be run twice, if its first commit did not land, so it must change nothing but the session,
+or say in `Session.before_rerun` how to take the change back.
 """
 
 import logging
@@ -49,11 +50,12 @@ _log = logging.getLogger("botledger")
 class _Order:
     """A job on its way through the writer, and the task that waits for it."""
 
-    __slots__ = ("done", "error", "insist", "job", "result", "token")
+    __slots__ = ("before_rerun", "done", "error", "insist", "job", "result", "token")
 
     def __init__(self, job: Job[Any], insist: bool) -> None:
         self.job = job
         self.insist = insist
+        self.before_rerun: list[Callable[[], object]] = []
         self.result: Any = None
         self.error: BaseException | None = None
         self.token = current_token()
@@ -237,6 +239,9 @@ class Journal:
             if error := _run(session, job)[1]:
                 _log.error("A delayed record could not be written.", exc_info=error)
         for order in orders:
+            while order.before_rerun:
+                order.before_rerun.pop()()
+            session.before_rerun = order.before_rerun
             order.result, order.error = _run(session, order.job)
         return session
 

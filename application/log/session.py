@@ -40,6 +40,8 @@ class Session:
         self.reader = reader
         self.now = reader.now()
         self.staged: list[tuple[str, int, str, bytes]] = []
+        self.before_rerun: list[Callable[[], object]] = []
+        """For the running job to take back what it noted elsewhere, if it must be run again."""
         self._states = cache.states
         self._rows = cache.rows
         self._dirty: dict[str, None] = {}

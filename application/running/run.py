@@ -49,7 +49,9 @@ class Tenure:
     owner: str | None = None
 
     def begin(self, session: Session) -> None:
-        self.owner = self.owner or session.owner
+        if self.owner is None:
+            self.owner = session.owner
+            session.before_rerun.append(lambda: setattr(self, "owner", None))
 
     async def give_up(self, journal: Journal) -> Result | None:
         """Leave a true record, even while being cancelled. None: the task was never made."""
