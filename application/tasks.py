@@ -147,7 +147,12 @@ class Tasks:
         if isinstance(what, Preview):
             await self._previews.check(what)
             return what, digest
-        return await self._previews.make(*what), digest
+        try:
+            return await self._previews.make(*what), digest
+        except BadInput:  # The route that it names may be gone, and its key's task still there.
+            request = (await self._routes.table()).clean(what[0])
+            await self._journal.read(lambda s: submissions.check_key(s, digest, request))
+            raise
 
     async def _original(self, refusal: Refused, what: Work, key: str | None) -> str:
         """A key's task is returned even if it could not be planned now. Else raise the refusal."""
