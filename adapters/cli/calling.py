@@ -5,7 +5,7 @@ from functools import partial
 from inspect import iscoroutinefunction
 from io import StringIO
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCliTokensError
 
 from botledger.adapters.cli import registry
 from botledger.adapters.cli.shell import SUCCEEDED, Shell
@@ -39,7 +39,7 @@ def call(shell: Shell, words: list[str]) -> int:
     try:
         command, bound, unparsed = app.parse_args(words, print_error=False, exit_on_error=False)
     except CycloptsError as error:
-        raise BadInput(f"{error} See `botledger {words[0]} --help`.") from None
+        raise BadInput(f"{_plainly(error)} See `botledger {words[0]} --help`.") from None
     given = {"shell": shell} if "shell" in unparsed else {}
     ready = partial(command, *bound.args, **bound.kwargs, **given)
     library_log, handler = logging.getLogger("botledger"), _OneLine(shell)
@@ -52,6 +52,15 @@ def call(shell: Shell, words: list[str]) -> int:
         return ready() or SUCCEEDED
     finally:
         library_log.removeHandler(handler)
+
+
+def _plainly(error: CycloptsError) -> str:
+    match error:
+        case UnusedCliTokensError(unused_tokens=[first, *_]):
+            return f"Unexpected {first!r:.60}. Put text that has spaces in quotes."
+        case UnknownOptionError() if " " in error.token.value.partition("=")[0]:
+            return 'Text that begins with "-" goes last, after "--".'
+    return str(error)
 
 
 def help_page(app: App, words: list[str], width: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from io import StringIO
 from shutil import get_terminal_size
+from textwrap import wrap
 
 from botledger.adapters.cli.shell import inert
 
@@ -14,15 +15,15 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]
     """Lines that fit the terminal. None shows as "-".
 
     A heading that begins with ">" is aligned right, and one that begins with "~" gives way when
-    there is no room. The others hold ids and amounts, which are never cut.
+    there is no room, by wrapping; with "…", by being cut. Others hold ids and amounts, kept whole.
     """
     from rich.cells import cell_len
 
-    names = [column.lstrip(">~") for column in columns]
+    names = [column.lstrip(">~…") for column in columns]
     cells = [[_cell(value) for value in row] for row in rows]
     lines = [names, *cells] if any(names) else cells
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    yielding = [at for at, column in enumerate(columns) if column.startswith("~") and widths]
+    yielding = [at for at, column in enumerate(columns) if column.startswith(("~", "…")) and widths]
     room = get_terminal_size().columns - 2 * (len(columns) - 1)
     while yielding and sum(widths) > room:
         widest = max(yielding, key=widths.__getitem__)
@@ -39,8 +40,12 @@ def _wrapped(columns: Sequence[str], widths: list[int], lines: list[list[str]]) 
 
     grid = Table.grid(padding=(0, 2))
     for column, width in zip(columns, widths, strict=False):
-        justify = column.startswith(">")
-        grid.add_column(width=width, justify="right" if justify else "left", overflow="fold")
+        grid.add_column(
+            width=width,
+            justify="right" if column.startswith(">") else "left",
+            overflow="ellipsis" if column.startswith("…") else "fold",
+            no_wrap=column.startswith("…"),
+        )
     for line in lines:
         grid.add_row(*map(Text, line))
     page = StringIO()
@@ -51,6 +56,13 @@ def _wrapped(columns: Sequence[str], widths: list[int], lines: list[list[str]]) 
 def facts(pairs: Iterable[tuple[str, object]]) -> list[str]:
     """Names and values, one pair a line. A pair without a value is left out."""
     return table(("", "~"), [pair for pair in pairs if pair[1] not in (None, "")])
+
+
+def paragraph(text: str, indent: str = "") -> list[str]:
+    width = get_terminal_size().columns
+    return wrap(
+        text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def moment(instant: datetime) -> str:

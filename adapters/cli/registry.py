@@ -5,9 +5,44 @@ The place is "module:function" or, for a command with subcommands, "module:app",
 """
 
 SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
+    "Setting up": {
+        "init": ("setup:init", "Write a starter settings file, or add a provider's routes."),
+        "routes": ("setup:routes", "List the routes and their prices."),
+        "templates": ("setup:templates", "List the team templates, or print one to edit."),
+    },
+    "Doing work": {
+        "plan": ("work:plan", "Show what would be done, and what it could cost."),
+        "run": ("work:run", "Plan a task, ask before spending, and run it."),
+        "confirm": ("work:confirm", "Run a plan that was saved earlier."),
+        "submit": ("work:submit", "Queue a task for a worker."),
+        "worker": ("steering:worker", "Run submitted tasks."),
+    },
+    "Tasks": {
+        "tasks": ("history:tasks", "List and search tasks."),
+        "show": ("history:show", "Show a task, its receipts and its answer."),
+        "attention": ("history:attention", "List what waits for a person."),
+        "wait": ("steering:wait", "Wait for a task to end."),
+        "cancel": ("steering:cancel", "Ask a task to stop."),
+        "retry": ("steering:retry", "Run a task that did not succeed again."),
+        "reconcile": ("steering:reconcile", "Record what became of unknown calls."),
+    },
+    "Bots": {
+        "bot": ("bots:app", "Make Bots, set what they may do, and read their chats."),
+        "chat": ("chat:chat", "Talk with a Bot, or send it one message."),
+        "cards": ("chat:cards", "List the approvals and questions that Bots wait for."),
+        "approve": ("chat:approve", "Allow the call on a card."),
+        "answer": ("chat:answer", "Answer the question on a card."),
+        "deny": ("chat:deny", "Refuse a card."),
+        "resume": ("chat:resume", "Go on with a Bot's turn here."),
+        "library": ("library:app", "Put, get and search a Bot's private files."),
+    },
     "Money": {
         "spend": ("money:spend", "Show what is spent and held."),
         "limit": ("money:limit", "Set or lift spending limits."),
+    },
+    "Learning": {
+        "evidence": ("evidence:app", "Import recorded outcomes, and score or rate tasks."),
+        "what-if": ("evidence:what_if", "Estimate past tasks under other presets or prices."),
     },
     "The log": {
         "audit": ("audit:app", "Export, verify, replay and explain the log, or erase text."),

@@ -76,7 +76,7 @@ class Shell:
         """To standard output at once: exactly as it is, unless that is a terminal."""
         try:
             if sys.stdout.isatty():
-                text = inert(text.replace("\r\n", "\n"))
+                text = inert(text.replace("\r", ""))
             _send(sys.stdout, text)
         except OSError as error:
             raise OutputLost(

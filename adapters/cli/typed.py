@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from botledger.domain.errors import BadInput
 
 _UNIT_S = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_LENGTH = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw]?)")
+_LENGTH = re.compile(r"(\d{1,7}(?:\.\d+)?) ?([smhdw]?)")
 _AGO = re.compile(r"(\d{1,4}) ?([mhdw])(?: ago)?")
 _CLOCK = re.compile(r"(?:^|[ t])(\d{1,2}):(\d\d(?::\d\d(?:\.\d+)?)?) ?(z|utc|[+-]\d\d:?\d\d)?$")
 _DAY_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -22,6 +22,11 @@ def actor(given: str | None) -> str | None:
         return None
 
 
+def choice(word: str | None) -> str | None:
+    """One of a fixed set of words, in any letter case."""
+    return word and word.strip().lower()
+
+
 def pairs(words: Sequence[str], option: str, form: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for word in words:
@@ -31,6 +36,11 @@ def pairs(words: Sequence[str], option: str, form: str) -> dict[str, str]:
         if found.setdefault(name, value) != value:
             raise BadInput(f"{option} gives {name} two values. Keep one.")
     return found
+
+
+def is_length(text: str) -> bool:
+    """Eight digits are a date."""
+    return bool(_LENGTH.fullmatch(text.strip().lower()))
 
 
 def seconds(text: str, option: str) -> float:
@@ -65,11 +75,12 @@ def _read_day(text: str, form: str) -> date | None:
 
 
 def instant(
-    text: str, option: str, zone: tzinfo, *, end: bool = False, now: datetime | None = None
+    text: str, option: str, zone: tzinfo | None, *, end: bool = False, now: datetime | None = None
 ) -> datetime:
     """A `day` with or without a time, a time today, now, or 2h (ago).
 
-    A time with no offset is in `zone`. A day alone is its first instant or, with `end`, its last.
+    A time with no offset is in `zone`, or without one in this machine's. A day alone is its first
+    instant or, with `end`, its last.
     """
     said, now = text.strip().lower(), now or datetime.now(UTC)
     if said == "now":
@@ -78,7 +89,8 @@ def instant(
         return now - timedelta(seconds=int(ago[1]) * _UNIT_S[ago[2]])
     today = now.astimezone(zone).date()
     if not (clock := _CLOCK.search(said)):
-        return datetime.combine(day(text, option, today), time.max if end else time.min, zone)
+        edge = time.max if end else time.min
+        return datetime.combine(day(text, option, today), edge, zone).astimezone(UTC)
     offset = "Z" if clock[3] in ("z", "utc") else clock[3] or ""
     try:
         at = time.fromisoformat(f"{clock[1]:0>2}:{clock[2]}{offset}")
@@ -86,6 +98,6 @@ def instant(
         raise BadInput(f"{option} has no such time of day: {text!r:.60}.") from None
     on = day(said[: clock.start()] or "today", option, today)
     found = datetime.combine(on, at, at.tzinfo or zone)
-    if found.utcoffset() != found.replace(fold=1).utcoffset():
-        raise BadInput(f"The clocks change at {text} in {zone}. Add an offset such as +01:00.")
-    return found
+    if found.astimezone(UTC) != found.replace(fold=1).astimezone(UTC):
+        raise BadInput(f"The clocks change at {text}. Add an offset such as +01:00.")
+    return found.astimezone(UTC)

@@ -129,7 +129,8 @@ def _standing(report: Spend) -> Iterator[str]:
     yield ""
     yield f"Days begin at 00:00 {report.timezone}."
     if report.unknown_calls:
-        yield f"{count(report.unknown_calls, 'call')} of unknown cost: see `botledger attention`."
+        see = " See `botledger attention`." if report.held_usd else ""
+        yield f"Spent leaves out {count(report.unknown_calls, 'call')} of unknown cost.{see}"
 
 
 def _amount(amount: Usd | None) -> str | None:
