@@ -31,7 +31,9 @@ def plan_cascade(
     best = max(usual.values(), default=1.0)
     lift = {n: (q.quality or 0) - usual[n] / best for n, q in quotes.items() if n in usual}
     while True:
-        candidates = tuple(_candidate(sheet, quote) for quote in quotes.values())
+        # Beside imported scores, a route of unknown quality earns no place.
+        known = [quote for quote in quotes.values() if usual and quote.quality is not None]
+        candidates = tuple(_candidate(sheet, quote) for quote in known or quotes.values())
         cascade = choose_sequence(
             candidates, sheet.advice.panel, tradeoff, checked=checked, lift=lift
         )

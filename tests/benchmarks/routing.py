@@ -166,7 +166,7 @@ async def speed(home, folder, prices, lines):
 
 
 def plot(singles, ours):
-    """Cost on a log scale, against accuracy."""
+    """Cost on a log scale, against accuracy. Models under 60% are left off."""
     singles = [point for point in singles if point.cost and point.accuracy > 0.6]
     best = max(singles, key=lambda point: point.accuracy)
     good = max((p for p in singles if p.cost < 0.1), key=lambda point: point.accuracy)
@@ -204,10 +204,7 @@ def plot(singles, ours):
     line = " ".join(f"{x(cost)},{y(accuracy)}" for cost, accuracy in mixes)
     parts.append(f'<polyline points="{line}" fill="none" stroke="#999" stroke-dasharray="4"/>')
     parts += [dot(point, "#999") for point in singles]
-    parts += [
-        label(x(p.cost), y(p.accuracy) + 16, p.name.partition("-20")[0], "start")
-        for p in (good, best)
-    ]
+    parts += [label(x(p.cost), y(p.accuracy) - 9, p.name.partition("-20")[0]) for p in (good, best)]
     for mode, colour, lift in (("single", "#0b62a4", 16), ("cascade", "#c2410c", -9)):
         for point in (point for point in ours if point.name.startswith(mode)):
             name = point.name.partition(", ")[2]
