@@ -2,12 +2,13 @@
 
 import inspect
 import os
+import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from botledger.adapters import evidence, plugins
 from botledger.adapters import settings as settings_file
@@ -28,7 +29,7 @@ from botledger.application.routes import Routes
 from botledger.application.settings import RouteSettings, Settings
 from botledger.domain import book
 from botledger.domain.book import BOOK, BOOK_ID
-from botledger.domain.errors import BadInput
+from botledger.domain.errors import BadInput, StoreError
 
 STORE_FILE = "ledger.db"
 
@@ -82,10 +83,11 @@ async def start(
     def begin(session: Session) -> None:
         session.execute(BOOK, BOOK_ID, book.begin, new_id())
         limits.apply(session, chosen.budget, "settings", None)
-        recovery.recover(session)
 
     try:
         await journal.write_if_needed(begin)
+        with suppress(StoreError):  # A store that cannot be written can still be read.
+            await journal.write_if_needed(recovery.recover)
     except BaseException:
         await ledger.aclose()
         raise
@@ -125,5 +127,6 @@ def _connect(
 def _secrets(settings: Settings) -> tuple[str, ...]:
     """Those that the settings point to. Providers add the ones that only they know of."""
     keys = (os.environ.get(route.api_key_env or "") for route in settings.routes.values())
-    passwords = (urlsplit(url or "").password for url in (settings.store, settings.library))
-    return tuple(filter(None, (*keys, *(unquote(each or "") for each in passwords))))
+    # Not urlsplit, which refuses some passwords that libpq takes, and quotes them as it does so.
+    passwords = re.findall(r"://[^:/@]*:([^/@]*)@", f"{settings.store}/{settings.library}")
+    return tuple(filter(None, (*keys, *(unquote(each) for each in passwords))))

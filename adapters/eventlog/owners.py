@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock
 
 from botledger.application.ids import new_id
 
@@ -37,7 +37,7 @@ class Owners:
         try:
             with self._lock(owner):
                 return False
-        except (Timeout, PermissionError):  # One who may not ask must not declare it dead.
+        except OSError:  # It is held. Or we may not ask, and so must not declare it dead.
             return True
 
     def release(self) -> None:

@@ -1,5 +1,6 @@
 """The SQLite store: one file, shared by the processes of one machine. Also the memory store."""
 
+import os
 import random
 import sqlite3
 import threading
@@ -29,7 +30,7 @@ _REMEDIES = {
     sqlite3.SQLITE_CORRUPT: "Restore it from an export.",
     sqlite3.SQLITE_NOTADB: "Move that file away, or restore it from an export.",
 }
-_CHECK_ACCESS = "Make its folder writable, or choose another with --home."
+_CHECK_ACCESS = "Make it and its folder writable, or choose another with --home."
 
 
 def connect(location: str, clock: Clock | None) -> "SqliteStore":
@@ -71,7 +72,8 @@ class SqliteStore(Pool["_Connection"]):
     def _using(self, connection: "_Connection") -> Iterator["_Connection"]:
         with connection.lock:
             try:
-                yield connection.opened()
+                with connection.opened():
+                    yield connection
             except (sqlite3.Error, OSError) as error:
                 remedy = _REMEDIES.get(_code(error), _CHECK_ACCESS)
                 cause = getattr(error, "strerror", None) or error
@@ -102,25 +104,48 @@ class _Connection(Tables):
         self._owners = owners
         self._open = False
 
-    def opened(self) -> "_Connection":
+    def opened(self) -> AbstractContextManager[None]:
         if not self._open:
             if self._path and not self._path.exists():
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._path.touch(mode=0o600)  # It will hold prompts. Its WAL takes the same mode.
-            self._db = sqlite3.connect(
-                self._path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
-            )
+            if self._path and not all(
+                os.access(p, os.W_OK) for p in (self._path, self._path.parent)
+            ):
+                return self._read_only(self._path)
+            self._connect(self._path.as_uri() if self._path else ":memory:")
             try:
                 self._prepare()
             except BaseException:
-                self._db.close()
+                self.close()
                 raise
-            self._open = True
-        return self
+        return nullcontext()
 
-    def _prepare(self) -> None:
+    @contextmanager
+    def _read_only(self, path: Path) -> Iterator[None]:
+        """Open it for one transaction, since it may be writable again by the next.
+
+        SQLite reads by way of a WAL file, which we may not make. If there is none, then nobody has
+        the store open, and the file is whole: read it without locks, and see that it stayed so.
+        """
+        changed_at, is_idle = path.stat().st_mtime_ns, not Path(f"{path}-wal").exists()
+        self._connect(f"{path.as_uri()}?mode=ro&immutable={is_idle:d}")
+        try:
+            yield
+        finally:
+            self.close()
+        if is_idle and path.stat().st_mtime_ns != changed_at:
+            raise StoreError(f"The store {path} changed while it was being read. Try again.")
+
+    def _connect(self, uri: str) -> None:
+        self._db = sqlite3.connect(
+            uri, uri=True, timeout=0, isolation_level=None, check_same_thread=False
+        )
+        self._open = True
         self._cursor = self._db.cursor()
         self._recorder = SQLiteApplicationRecorder(_Joined(self._cursor), EVENTS_TABLE)
+
+    def _prepare(self) -> None:
         for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
             self.insist(f"PRAGMA {setting}")
         self.insist("PRAGMA secure_delete = ON")

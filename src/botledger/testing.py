@@ -2,11 +2,14 @@
 
 from botledger.adapters.testing.fakes import FakeClock, ScriptedProvider
 from botledger.adapters.testing.libraries import LibraryContract
+from botledger.adapters.testing.stores import SharedStoreContract, StoreContract
 from botledger.adapters.testing.tools import ToolContract
 
 __all__ = [
     "FakeClock",
     "LibraryContract",
     "ScriptedProvider",
+    "SharedStoreContract",
+    "StoreContract",
     "ToolContract",
 ]

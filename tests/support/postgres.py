@@ -29,8 +29,9 @@ def find_programs():
 
 
 class Server:
-    def __init__(self, programs):
+    def __init__(self, programs, *, fsync=True):
         self._programs = programs
+        self._fsync = fsync
         self._numbers = itertools.count()
         # PostgreSQL refuses to run as root.
         is_root = os.geteuid() == 0
@@ -59,7 +60,8 @@ class Server:
     def start(self):
         import psycopg
 
-        self._process = self._spawn("postgres", "-h", "127.0.0.1", "-p", str(self.port), "-k", "")
+        listen = "-h", "127.0.0.1", "-p", str(self.port), "-k", ""
+        self._process = self._spawn("postgres", *listen, f"--fsync={self._fsync}")
         deadline = time.monotonic() + 60
         while psycopg.pq.PGconn.ping(self.url("postgres").encode()) != psycopg.pq.Ping.OK:
             assert self._process.poll() is None, self._log()
@@ -106,7 +108,8 @@ def execute(url, sql, parameters=None):
 @pytest.fixture(scope="session")
 def postgres():
     programs = find_programs() or missing("PostgreSQL is not installed.")
-    with Server(programs) as server:
+    # No test cuts the power, and a restart would otherwise sync every file of every database.
+    with Server(programs, fsync=False) as server:
         yield server
 
 
