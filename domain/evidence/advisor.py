@@ -11,7 +11,7 @@ from botledger.domain.evidence.features import Features, features
 from botledger.domain.evidence.fitting import Fitted, Kind
 from botledger.domain.evidence.leaderboard import Leaderboard, built_in
 from botledger.domain.evidence.regression import predict
-from botledger.domain.evidence.standings import Standings, bounded, rank
+from botledger.domain.evidence.standings import Standings, bounded, rank, usual_cost
 from botledger.domain.evidence.stats import MIN_SAMPLES, NOTHING, SCHEMAS, Cells, Tally, digest
 from botledger.domain.request import Message, Request
 from botledger.domain.route import Route
@@ -127,8 +127,8 @@ class Evidence:
             if standings.scored or forecast != Forecast(quality=route.quality):
                 ranked.forecasts[route.name] = forecast
             # Only an import knows the size of a usual prompt.
-            if standing.usual_cost is not None and kind is not _NO_KIND:
-                cost = standing.usual_cost if route.price else inf
+            if kind is not _NO_KIND and (usual := usual_cost(route, kind, forecast)) is not None:
+                cost = usual if route.price else inf
                 ranked.usual[route.name] = Candidate(
                     route.name, route.model, forecast.quality, cost
                 )

@@ -97,7 +97,8 @@ class _Record:
         forecast = evolve(
             _resources(usage), quality=self._quality(own, shift), effort=effort if proved else None
         )
-        return Standing(forecast, self._reputation.strength, self._usual_cost(forecast))
+        cost = usual_cost(self._route, self._kind, forecast)
+        return Standing(forecast, self._reputation.strength, cost)
 
     def _quality(self, own: Stats, shift: float | None) -> float | None:
         if shift is None or (self._prior is None and self.rows < MIN_SAMPLES):
@@ -107,12 +108,12 @@ class _Record:
         weight = MIN_SAMPLES + min(self.rows - own.scored, MIN_SAMPLES)
         return bounded((own.score + weight * expected) / (own.scored + weight))
 
-    def _usual_cost(self, forecast: Forecast) -> float | None:
-        price = self._route.price
-        if price is None or forecast.mean_output_tokens is None:
-            return None if forecast.billed_usd is None else float(forecast.billed_usd)
-        prompt = self._kind.prompt_tokens + forecast.extra_input_tokens
-        return float(price.cost(Usage(prompt, forecast.mean_output_tokens)))
+
+def usual_cost(route: Route, kind: Kind, forecast: Forecast) -> float | None:
+    if route.price is None or forecast.mean_output_tokens is None:
+        return None if forecast.billed_usd is None else float(forecast.billed_usd)
+    prompt = kind.prompt_tokens + forecast.extra_input_tokens
+    return float(route.price.cost(Usage(prompt, forecast.mean_output_tokens)))
 
 
 def bounded(share: float) -> float:
