@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO
 
@@ -45,7 +45,7 @@ class Process:
         *,
         env: Mapping[str, str],
         cwd: str | os.PathLike[str] | None = None,
-        stdin: bytes = b"",
+        stdin: bytes | AsyncIterable[bytes] = b"",
         grace_s: float = 2.0,
     ) -> None:
         self._argv, self._env, self._cwd, self._stdin = argv, env, cwd, stdin
@@ -198,13 +198,23 @@ class _Pump:
         self._waiting.cancel()
 
 
-async def _feed(pipe: IO[bytes], data: bytes, scope: anyio.CancelScope) -> None:
-    rest = memoryview(data)
+async def _feed(
+    pipe: IO[bytes], data: bytes | AsyncIterable[bytes], scope: anyio.CancelScope
+) -> None:
     os.set_blocking(pipe.fileno(), False)
     with scope, pipe, suppress(BrokenPipeError):
-        while rest:
-            await anyio.wait_writable(pipe.fileno())
-            rest = rest[pipe.write(rest[:CHUNK_BYTES]) or 0 :]
+        if isinstance(data, bytes):
+            await _write(pipe, data)
+        else:
+            async for piece in data:
+                await _write(pipe, piece)
+
+
+async def _write(pipe: IO[bytes], data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        await anyio.wait_writable(pipe.fileno())
+        rest = rest[pipe.write(rest[:CHUNK_BYTES]) or 0 :]
 
 
 async def _exit_of(child: subprocess.Popen[bytes]) -> None:

@@ -135,6 +135,8 @@ class StandIn:
     """The model that replies name, if not the one asked for."""
     record: bool = True
     port: int = 0
+    listener: object = None
+    """A socket to serve on in place of `port`, such as one from another network namespace."""
 
     def __post_init__(self):
         self.requests = []
@@ -159,7 +161,8 @@ class StandIn:
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
-        listening = asyncio.start_server(self._connection, "127.0.0.1", self.port, backlog=1024)
+        at = {"sock": self.listener} if self.listener else {"host": "127.0.0.1", "port": self.port}
+        listening = asyncio.start_server(self._connection, backlog=1024, **at)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._server = asyncio.run_coroutine_threadsafe(listening, self._loop).result()
