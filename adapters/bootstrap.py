@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 from urllib.parse import unquote
 
-from botledger.adapters import evidence, plugins
+from botledger.adapters import evidence, plugins, trimming
 from botledger.adapters import settings as settings_file
 from botledger.adapters.library import open_library
 from botledger.adapters.settings.watch import Watch
@@ -71,13 +71,15 @@ async def start(
     edited = Watch(folder).edited if settings is None else lambda: None
     chosen = _settings(folder, settings)
     connected = {name: _connect(name, r, providers or {}) for name, r in chosen.routes.items()}
+    rules = trimming.in_home(folder)
     journal = Journal(store or open_store(folder, chosen, clock))
     routes = Routes(chosen, connected, _secrets(chosen), edited)
     library = open_library(folder, chosen, partial(roster.exists, journal))
     own = (tool(each) if inspect.isroutine(each) else cast(Tool, each) for each in tools)
     kit = [*built_in(library, protected=[folder]), *own]
+    graph = rules.keeping_out_of(folder, library.local_folder) if rules else None
     ledger = Ledger(
-        journal, routes, clock or SystemClock(), chosen.budget.wait_s, kit, library, evidence
+        journal, routes, clock or SystemClock(), chosen.budget.wait_s, kit, library, evidence, graph
     )
 
     def begin(session: Session) -> None:

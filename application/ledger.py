@@ -8,7 +8,7 @@ from typing import Literal, Unpack
 
 import anyio
 
-from botledger.application import history, intake, limits, reconciling, spending
+from botledger.application import history, intake, limits, reconciling, savings, spending
 from botledger.application.attempts import Attempts
 from botledger.application.audit.service import Audit
 from botledger.application.bots.cards import ASK_USER
@@ -17,6 +17,7 @@ from botledger.application.bots.dispatch import MAIN_TOOLS
 from botledger.application.bots.facade import Bots
 from botledger.application.bots.pacing import EFFORT_TOOLS
 from botledger.application.bots.toolbox import Toolbox
+from botledger.application.bots.trimming import RECALL_OUTPUT
 from botledger.application.bots.turn import Resumer
 from botledger.application.checks import Answer, Check, Functions
 from botledger.application.history import Event, Filter, Page, Subscription
@@ -34,9 +35,11 @@ from botledger.application.results import Result
 from botledger.application.routes import Routes
 from botledger.application.running.run import OnProgress
 from botledger.application.running.runner import Runner
+from botledger.application.savings import SavingsReport
 from botledger.application.spending import Spend
 from botledger.application.streaming import Stream, streaming
 from botledger.application.tasks import Tasks, Work
+from botledger.application.trimming import Graph
 from botledger.application.worker import Worker
 from botledger.domain import plan
 from botledger.domain.budget import GLOBAL
@@ -61,9 +64,10 @@ class Ledger:
         tools: Iterable[Tool],
         library: Library,
         evidence_files: Reader,
+        graph: Graph | None = None,
     ) -> None:
         attempts = Attempts(journal, wait_s)
-        toolbox = Toolbox((*tools, ASK_USER, *MAIN_TOOLS, *EFFORT_TOOLS))
+        toolbox = Toolbox((*tools, ASK_USER, *MAIN_TOOLS, *EFFORT_TOOLS, RECALL_OUTPUT), graph)
         self.audit = Audit(journal)
         self._journal = journal
         self._routes = routes
@@ -76,7 +80,7 @@ class Ledger:
         self._runner = Runner(journal, attempts, routes, clock, Resumer(toolbox))
         self._tasks = Tasks(journal, routes, self._previews, self._runner)
         self._hosted = Hosted(journal, attempts, routes)
-        chatting = Chatting(journal, self._runner, self._tasks, toolbox)
+        chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
         self.library = library
         self.bots = Bots(journal, routes, toolbox, chatting, clock)
 
@@ -276,6 +280,10 @@ class Ledger:
     ) -> Spend:
         """`by` adds groups: day, month, route, model, scope, tenant, project, label, label:NAME."""
         return await self._journal.read(lambda s: spending.report(s, scope, by, since, until))
+
+    async def savings(self, bot: str | None = None) -> SavingsReport:
+        """What trimming saved all Bots or one, less what it cost, and the effort that was sent."""
+        return await self._journal.read(lambda session: savings.report(session, bot))
 
     async def routes(self) -> tuple[Route, ...]:
         return tuple((await self._routes.table()).routes.values())

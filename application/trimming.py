@@ -50,12 +50,25 @@ class Trimmer:
         if tool == RECALL.name:
             return output
         try:
-            arrived, key = Output(tool, named(args), output, failed), call_key(tool, args)
-            self._focus = self._focus.after(arrived.arguments)
-        except (
-            Exception
-        ):  # Arguments of a kind that we cannot read must not stop the caller's loop.
+            return self._trim(Output(tool, named(args), output, failed))
+        except Exception:  # Trimming never stops the caller's loop.
+            self.compacted()
             return output
+
+    def recall(self, id: int, start: int = 1, end: int | None = None, unit: Unit = "lines") -> str:
+        """Any range of an original, as a mark names it: from 1, with both ends included."""
+        if id not in self._originals:
+            raise NotFound(f"Output {id!r:.40} is not kept. Make the call again.")
+        return recall.recall(self._originals[id], id, start, end, unit)
+
+    def compacted(self) -> None:
+        """Call this when earlier results leave the model's context. They can still be recalled."""
+        self._earlier: dict[bytes, Earlier] = {}
+        self._repeats = Repeats()
+
+    def _trim(self, arrived: Output) -> str:
+        output, key = arrived.text, call_key(arrived.tool, arrived.arguments)
+        self._focus = self._focus.after(arrived.arguments)
         earlier = self._earlier.pop(key, None)
         shown = policy.trim(
             arrived,
@@ -69,17 +82,6 @@ class Trimmer:
         if shown != output:
             self._keep(output)
         return shown
-
-    def recall(self, id: int, start: int = 1, end: int | None = None, unit: Unit = "lines") -> str:
-        """Any range of an original, as a mark names it: from 1, with both ends included."""
-        if id not in self._originals:
-            raise NotFound(f"Output {id!r:.40} is not kept. Make the call again.")
-        return recall.recall(self._originals[id], id, start, end, unit)
-
-    def compacted(self) -> None:
-        """Call this when earlier results leave the model's context. They can still be recalled."""
-        self._earlier: dict[bytes, Earlier] = {}
-        self._repeats = Repeats()
 
     def _keep(self, original: str) -> None:
         self._last_id += 1

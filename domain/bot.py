@@ -43,6 +43,10 @@ class Bindings:
     """Model calls in one turn."""
     patience_s: int = 3600
     """How long a card waits for a person. Silence denies."""
+    trim: bool = True
+    """Its tools' output is trimmed, and it can recall what was left out."""
+    live_state: bool = True
+    """A new chat is told what the same tenant last asked of it."""
 
     def __attrs_post_init__(self) -> None:
         for name, (least, most) in _RANGES.items():

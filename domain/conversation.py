@@ -52,7 +52,24 @@ class Checkpointed:
     kept: tuple[Said, ...]
 
 
-Event = Opened | TurnBegan | Said | Acting | Checkpointed
+@frozen
+class Noted:
+    """Background for the model, which nobody said here. No summary draws on it."""
+
+    owner: str
+    text: TextRef
+    chars: int
+
+
+Event = Opened | TurnBegan | Said | Acting | Checkpointed | Noted
+
+
+@frozen
+class Note:
+    noted: Noted
+    at: datetime
+    place: int
+    """How many of the segment's messages come before it."""
 
 
 @frozen
@@ -65,6 +82,7 @@ class Conversation:
     summary: TextRef | None = None
     segment: tuple[Said, ...] = ()
     acting: int | None = None
+    notes: tuple[Note, ...] = ()
 
 
 class Overtaken(Refused):
@@ -103,6 +121,11 @@ def say(conversation: Conversation, said: Said) -> list[Event]:
     return [said]
 
 
+def note(conversation: Conversation, task: str, noted: Noted) -> list[Event]:
+    check_turn(conversation, task)
+    return [noted]
+
+
 def act(conversation: Conversation, task: str, call: int) -> list[Event]:
     check_turn(conversation, task)
     return [Acting(call)]
@@ -119,7 +142,9 @@ def evolve(c: Conversation, event: Event, at: datetime) -> Conversation:
     match event:
         case Said():
             segment = (*c.segment, event)
-            return Conversation(c.opened, c.turn, c.said + 1, c.segments, c.summary, segment)
+            return Conversation(
+                c.opened, c.turn, c.said + 1, c.segments, c.summary, segment, None, c.notes
+            )
         case Opened():
             return Conversation(event)
         case TurnBegan(task):
@@ -127,7 +152,9 @@ def evolve(c: Conversation, event: Event, at: datetime) -> Conversation:
         case Acting(call):
             return attrs.evolve(c, acting=call)
         case Checkpointed(summary, kept):
-            return attrs.evolve(c, segments=c.segments + 1, summary=summary, segment=kept)
+            return attrs.evolve(c, segments=c.segments + 1, summary=summary, segment=kept, notes=())
+        case Noted():
+            return attrs.evolve(c, notes=(*c.notes, Note(event, at, len(c.segment))))
         case _:
             assert_never(event)
 
@@ -142,5 +169,6 @@ CONVERSATION = Aggregate(
         "conversation.said.v1": Said,
         "conversation.acting.v1": Acting,
         "conversation.checkpointed.v1": Checkpointed,
+        "conversation.noted.v1": Noted,
     },
 )

@@ -35,6 +35,7 @@ class Transcript:
         self._messages: list[Message] = []
         self._calls: tuple[ToolCall, ...] = ()
         self._results: dict[int, Message] = {}
+        self._notes: set[int] = set()
         self.tokens = 0
         if summary:
             self.add(Message("user", f"Summary of this conversation so far:\n\n{summary}"))
@@ -53,6 +54,20 @@ class Transcript:
         self._messages += self._in_order()
         self._messages.append(message)
         self._calls, self._results = message.tool_calls, {}
+
+    def add_note(self, text: str) -> None:
+        """It stays out of summaries, so that erasing it leaves no copy."""
+        self.add(Message("user", text))
+        self._notes.add(len(self._messages) - 1)
+        self._inherited += 1
+
+    def results_of(self, tool: str) -> list[tuple[ToolCall, str]]:
+        """Each call of that tool which has a result, with the result as it was shown."""
+        calls = (call for message in self._messages for call in message.tool_calls)
+        results = (message for message in self._messages if message.role == "tool")
+        pairs = [*zip(calls, results, strict=False)]
+        pairs += ((self._calls[i], result) for i, result in sorted(self._results.items()))
+        return [(call, result.text) for call, result in pairs if call.name == tool]
 
     @property
     def unanswered(self) -> list[tuple[int, ToolCall]]:
@@ -91,7 +106,8 @@ class Transcript:
     def as_text(self, route: Route) -> str:
         """For the summary. What would overflow the window is cut from the middle."""
         lines = []
-        for message in (*self._messages, *self._in_order()):
+        said = (message for i, message in enumerate(self._messages) if i not in self._notes)
+        for message in (*said, *self._in_order()):
             lines.append(f"{message.role}: {message.text}")
             lines += (f"(calls {call.name} {call.arguments})" for call in message.tool_calls)
         return clip("\n\n".join(lines), int(0.6 * window(route)))

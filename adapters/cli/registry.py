@@ -38,6 +38,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Money": {
         "spend": ("money:spend", "Show what is spent and held."),
+        "savings": ("savings:savings", "Show what trimming saved, less what it cost."),
         "limit": ("money:limit", "Set or lift spending limits."),
     },
     "Learning": {

@@ -18,7 +18,7 @@ LIBRARY_HITS = 50
 def kit(library: Library, protected: tuple[str, ...]) -> list[Tool]:
     fence = partial(Fence, protected=protected)
     return [
-        _BuiltIn(reading.read_file, fence, _check_path),
+        _BuiltIn(reading.read_file, fence, _check_path, prove=reading.fingerprint),
         _BuiltIn(finding.list_files, fence, _check_path),
         _BuiltIn(finding.search_files, fence, _check_path),
         _BuiltIn(writing.write_file, fence, writing.check_write, writes=True),
@@ -38,14 +38,21 @@ class _BuiltIn(FunctionTool[..., Any]):
         check: Callable[..., None],
         *,
         writes: bool = False,
+        prove: Callable[..., str | None] | None = None,
     ) -> None:
         description = " ".join((function.__doc__ or "").split())
         super().__init__(partial(function, None), writes=writes, description=description)
-        self._work, self._first, self._check = function, first, check
+        self._work, self._first, self._check, self._prove = function, first, check, prove
 
     def check(self, arguments: Json, context: ToolContext) -> None:
         call = self._bind(arguments, context)
         self._check(*call.args, **call.keywords)
+
+    def fingerprint(self, arguments: Json, context: ToolContext) -> str | None:
+        if self._prove is None:
+            return None
+        call = self._bind(arguments, context)
+        return self._prove(*call.args, **call.keywords)
 
     def _bind(self, arguments: Json, context: ToolContext) -> "partial[Any]":
         values = super()._bind(arguments, context).keywords

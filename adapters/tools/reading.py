@@ -1,6 +1,7 @@
 """The tool that reads a file."""
 
 import os
+import time
 from io import TextIOWrapper
 from typing import Annotated, TextIO
 
@@ -13,6 +14,7 @@ from botledger.domain import text
 
 Line = Annotated[int, Meta(ge=1)]
 _BLOCK_CHARS = 2**16
+_COARSEST_TICK_S = 3
 
 
 def read_file(fence: Fence, path: str, start_line: Line = 1, end_line: Line | None = None) -> str:
@@ -33,6 +35,17 @@ def read_file(fence: Fence, path: str, start_line: Line = 1, end_line: Line | No
     if not window and start_line > 1:
         raise ToolError(f"{path} has fewer than {start_line} lines.")
     return _shown(window, start_line, end_line) or "[The file is empty.]"
+
+
+def fingerprint(fence: Fence, path: str, **_: object) -> str | None:
+    """None for a file that changed just now, since it can change again within one tick of its
+    clock, and for one that is on no disk, as in /proc, whose times say nothing."""
+    real = fence.resolve(path)
+    with explained(path), fence.folder(real.parent) as folder, fence.open(folder, real.name) as raw:
+        s = os.fstat(raw.fileno())
+    if not s.st_blocks or time.time() - max(s.st_mtime, s.st_ctime) < _COARSEST_TICK_S:
+        return None
+    return f"{s.st_dev}:{s.st_ino}:{s.st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}"
 
 
 def _from_line(stream: TextIO, line: int) -> str:

@@ -13,6 +13,7 @@ from botledger.application.background import plain_task_group
 from botledger.application.bots import cards
 from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Errand, LedgerTool, Toolbox, Wait, arguments_of
+from botledger.application.bots.trimming import Booking, Trimming, most_tokens
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import Tool, ToolContext, ToolError
 from botledger.application.results import Result
@@ -31,8 +32,9 @@ from botledger.domain.task import TASK
 from botledger.domain.tool import ToolCall
 
 MAX_AT_ONCE = 16
-MAX_RESULT_SHARE = 0.25
-"""Of the context window, for one result."""
+
+_Output = tuple[str, bool]
+"""What a tool gave, and whether it failed."""
 
 
 @frozen
@@ -55,6 +57,7 @@ class Acting:
         self._run = run
         self._turn = turn
         self._toolbox = toolbox
+        self._trimming = Trimming(services, turn, toolbox.graph)
 
     async def step(self) -> Result | None:
         """Neighbouring reads run together, and all else in order. Returns a result to stop."""
@@ -67,13 +70,7 @@ class Acting:
         if not first.only_reads:
             return await self._write(first, first.tool)
         reads = [first, *islice(takewhile(lambda a: a.only_reads, allowed), MAX_AT_ONCE - 1)]
-        if len(reads) == 1:
-            await self._read(first)
-            return None
-        async with plain_task_group() as group:
-            for each in reads[1:]:
-                group.start_soon(self._read, each)
-            await self._read(first)
+        await self._read(reads)
         return None
 
     def _allow(self, index: int, call: ToolCall) -> _Allowed | None:
@@ -93,10 +90,22 @@ class Acting:
             return None
         return _Allowed(index, call, tool, arguments)
 
-    async def _read(self, allowed: _Allowed) -> None:
-        result = await self._use(allowed)
-        late = ToolError(f"It gave no result within {self._run.terms.timeout:g} s.")
-        self._turn.note(result or self._failure(allowed.call, late), allowed.index)
+    async def _read(self, reads: list[_Allowed]) -> None:
+        outputs: dict[int, _Output | None] = {}
+
+        async def read(allowed: _Allowed) -> None:
+            outputs[allowed.index] = await self._use(allowed)
+
+        if len(reads) == 1:
+            await read(reads[0])
+        else:
+            async with plain_task_group() as group:
+                for each in reads:
+                    group.start_soon(read, each)
+        for each in reads:  # In the model's order, since a result can refer to those before it.
+            late = f"It gave no result within {self._run.terms.timeout:g} s.", True
+            result, booking = await self._trimming.arrive(each.call, *outputs[each.index] or late)
+            self._turn.note(result, each.index, booking)
 
     async def _write(self, allowed: _Allowed, tool: Tool) -> Result | None:
         turn, run = self._turn, self._run
@@ -104,6 +113,8 @@ class Acting:
             parked = await self._commit(allowed, cards.approval)
             if parked or (allowed.index, allowed.call) not in turn.transcript.unanswered:
                 return parked
+
+        booking: Booking | None = None
 
         def first(session: Session) -> None:
             turn.before_attempt(run, session)
@@ -118,6 +129,8 @@ class Acting:
             if ended is None or ended.answer is None:
                 return run.end(session, turn.id, task.Ended("unknown", "timeout"))
             turn.say(session, ended.answer, allowed.index)
+            if booking:
+                booking(session)
             return None
 
         intent = Intent(task=turn.id, route=TOOL_ROUTE + tool.spec.name, hold_usd=ZERO)
@@ -125,25 +138,27 @@ class Acting:
             intent, first=first, admitted=run.tenure.begin, then=then, slots=run.slots
         ) as flight:
             turn.unsaid.clear()
-            if (result := await self._use(allowed)) is None:
+            if (output := await self._use(allowed)) is None:
                 flight.ending = Ending("unknown", "timeout", FREE)
             else:
+                result, booking = await self._trimming.arrive(allowed.call, *output)
                 flight.ending = Ending(
                     "failed" if result.failed else "succeeded", None, FREE, result
                 )
                 turn.transcript.add(result, allowed.index)
         return flight.result
 
-    async def _use(self, allowed: _Allowed) -> Message | None:
+    async def _use(self, allowed: _Allowed) -> _Output | None:
         """None: it was cut off by the timeout."""
         call, tool = allowed.call, allowed.tool
         assert not isinstance(tool, LedgerTool)
         self._announce(call)
         try:
             with anyio.move_on_after(self._run.terms.timeout):
-                return self._result(call, await tool.run(allowed.arguments, self._context()))
+                text = await self._trimming.run(tool, allowed.arguments, self._context())
+                return self._clean(text), False
         except Exception as error:
-            return self._failure(call, error)
+            return self._clean(_told(error)), True
         return None
 
     async def _commit(self, allowed: _Allowed, decide: "cards.Decide") -> Result | None:
@@ -194,15 +209,19 @@ class Acting:
     def _announce(self, call: ToolCall) -> None:
         self._run.report(Progress(self._turn.id, "answer", "tool", call=call))
 
-    def _result(self, call: ToolCall, text: object, *, failed: bool = False) -> Message:
+    def _clean(self, text: object) -> str:
         if not isinstance(text, str):
             raise ToolError(f"The tool returned {type(text).__name__}, not text.")
-        table = self._services.table
-        route = table.routes.get(self._turn.bot.bindings.route)
-        most = int(MAX_RESULT_SHARE * transcript.window(route))
-        shown = transcript.clip(table.secrets.mask(storable(text)), most)
-        return transcript.result_of(call, shown, failed=failed)
+        return self._services.table.secrets.mask(storable(text))
+
+    def _result(self, call: ToolCall, text: str, *, failed: bool = False) -> Message:
+        """What the ledger itself answers, such as a person's reply, is bounded but not trimmed."""
+        most = most_tokens(self._services.table, self._turn.bot)
+        return transcript.result_of(call, transcript.clip(self._clean(text), most), failed=failed)
 
     def _failure(self, call: ToolCall, error: Exception) -> Message:
-        text = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
-        return self._result(call, text, failed=True)
+        return self._result(call, _told(error), failed=True)
+
+
+def _told(error: Exception) -> str:
+    return str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"

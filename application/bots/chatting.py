@@ -6,7 +6,7 @@ import anyio
 
 from botledger.application import family, results, submissions
 from botledger.application.background import plain_task_group
-from botledger.application.bots import roster, turn
+from botledger.application.bots import injecting, roster, trimming, turn
 from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Toolbox
 from botledger.application.ids import new_id
@@ -14,6 +14,7 @@ from botledger.application.log.bell import Bell
 from botledger.application.log.journal import ANY_STREAM, Journal
 from botledger.application.log.session import Session
 from botledger.application.results import Result
+from botledger.application.routes import Routes
 from botledger.application.running.run import OnProgress, Run, Tenure
 from botledger.application.running.runner import Runner
 from botledger.application.submissions import Duplicate
@@ -24,13 +25,17 @@ from botledger.domain.conversation import CONVERSATION, Opened, Overtaken
 from botledger.domain.errors import WrongState
 from botledger.domain.request import Request, Terms
 from botledger.domain.task import TASK
+from botledger.domain.trimming.gate import Offer
 
 _AT_ONCE = 16
 _LOOK_AGAIN_S = 0.5
 
 
 class Chatting:
-    def __init__(self, journal: Journal, runner: Runner, tasks: Tasks, toolbox: Toolbox) -> None:
+    def __init__(
+        self, journal: Journal, runner: Runner, tasks: Tasks, toolbox: Toolbox, routes: Routes
+    ) -> None:
+        self._routes = routes
         self._journal = journal
         self._runner = runner
         self._tasks = tasks
@@ -51,7 +56,12 @@ class Chatting:
             id = new_id()
             begin = partial(turn.begin, id=id, chat=chat, request=request, terms=terms, key=key)
             try:
-                state, last = await self._journal.read(partial(self._look, id, chat, request, key))
+                look = partial(self._look, id, chat, request, key)
+                state, last, notes = await self._journal.read(look)
+                if notes:
+                    route = trimming.route_of(await self._routes.table(), state.bot)
+                    hand = partial(injecting.hand_over, books=state.books, route=route, notes=notes)
+                    begin = partial(begin, preface=hand)
                 if last and last.ended_at is None:
                     await self._clear_the_way(last, background=background)
                     continue
@@ -123,7 +133,7 @@ class Chatting:
 
     def _look(
         self, id: str, chat: Opened, request: Request | None, key: str | None, session: Session
-    ) -> tuple[Turn, Result | None]:
+    ) -> tuple[Turn, Result | None, list[Offer]]:
         found, where = roster.named(session, chat.bot), conversation.conversation_id(chat)
         submissions.check_key(session, key, request, where)
         if lacking := self._toolbox.lacks(found):
@@ -132,12 +142,15 @@ class Chatting:
                 "Pass it to open(tools=...), or revoke it."
             )
         state = Turn.load(session, id, found.id, where)
+        notes = injecting.live_notes(session, found, chat.tenant, where) if request else []
+        for note in notes:
+            state.transcript.add_note(note.text)
         if request:
             state.transcript.add(request.messages[-1])
         elif not state.transcript.can_be_summarised:
             raise WrongState("There is nothing to summarise in this chat yet.")
         last = (held := session.find(CONVERSATION, where)) and held.turn
-        return state, results.load(session, last) if last else None
+        return state, results.load(session, last) if last else None, notes
 
     def _is_at_rest(self, root: str, session: Session) -> bool:
         for id in family.with_descendants(session, root):

@@ -100,7 +100,7 @@ def _candidate(session: Session, table: RouteTable, found: Bot) -> Candidate:
 
 
 def _hand_over(
-    session: Session, id: str, bot: str, request: Request, terms: Terms, **links: str
+    session: Session, id: str, bot: str, request: Request, terms: Terms, **links: Any
 ) -> None:
     """In a side chat of its own, under that Bot's bindings and no others."""
     terms = evolve(terms, bot=bot, via=delegation.chain_of(terms))

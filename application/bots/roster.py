@@ -36,6 +36,8 @@ class BotOptions(TypedDict, total=False):
     concurrency: int
     max_steps: int
     patience_s: int
+    trim: bool
+    live_state: bool
     daily_usd: Amount | None
     monthly_usd: Amount | None
     task_usd: Amount | None

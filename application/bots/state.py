@@ -1,5 +1,6 @@
 """A turn as the process that runs it holds it."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from botledger.application.log import views
 from botledger.application.log.journal import Job
 from botledger.application.log.session import Session
 from botledger.application.running.run import Run, Services
+from botledger.application.savings import Books
 from botledger.domain import bot, conversation, task
 from botledger.domain.aggregate import TextRef
 from botledger.domain.bot import BOT, Bot
@@ -33,7 +35,7 @@ class Turn:
     pacing: Pacing
     acting: int | None
     """A write that an earlier owner started, and left no result of."""
-    unsaid: list[tuple[Message, int]] = field(factory=list)
+    unsaid: list[tuple[Message, int, Callable[[Session], None] | None]] = field(factory=list)
     """Results of calls that change nothing. They ride on the next commit, whatever it is for."""
 
     @staticmethod
@@ -53,9 +55,15 @@ class Turn:
         """What others can change while the turn runs."""
         return session.load(BOT, self.bot.id), Pacing.load(session, self.conversation)
 
-    def note(self, result: Message, call: int) -> None:
+    @property
+    def books(self) -> Books:
+        return Books(self.conversation, self.bot.id, self.id)
+
+    def note(
+        self, result: Message, call: int, booking: Callable[[Session], None] | None = None
+    ) -> None:
         self.transcript.add(result, call)
-        self.unsaid.append((result, call))
+        self.unsaid.append((result, call, booking))
 
     async def commit(self, services: Services, run: Run, job: Job[T]) -> T:
         result = await services.journal.write(partial(self._commit, run, job))
@@ -67,8 +75,10 @@ class Turn:
     def catch_up(self, run: Run, session: Session) -> None:
         run.open(session)
         task.check_owner(session.load(TASK, self.id), run.tenure.owner or session.owner)
-        for message, call in self.unsaid:
+        for message, call, booking in self.unsaid:
             self.say(session, session.keep(self.id, message), call)
+            if booking:
+                booking(session)
 
     def before_attempt(self, run: Run, session: Session) -> None:
         """Bindings are read again in the hold's own commit, so a revocation cannot be missed."""
@@ -93,6 +103,13 @@ def transcript(session: Session, id: str) -> Transcript:
     chat = session.find(CONVERSATION, id)
     if chat is None:
         return Transcript(None, ())
-    said = ((session.text(each.task, each.message, Message), each.call) for each in chat.segment)
-    summary = session.text(conversation.summary_owner(id), chat.summary, str)
-    return Transcript(summary, ((message, call) for message, call in said if message))
+    made = Transcript(session.text(conversation.summary_owner(id), chat.summary, str), ())
+    notes = list(chat.notes)
+    for place, said in enumerate((*chat.segment, None)):
+        while notes and notes[0].place == place:
+            noted = notes.pop(0).noted
+            if text := session.text(noted.owner, noted.text, str):
+                made.add_note(text)
+        if said and (message := session.text(said.task, said.message, Message)):
+            made.add(message, said.call)
+    return made

@@ -11,6 +11,7 @@ from botledger.application import checks
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import Tool, ToolError
 from botledger.application.routes import RouteTable
+from botledger.application.trimming import Graph
 from botledger.domain.bot import Bot
 from botledger.domain.errors import BadInput
 from botledger.domain.request import check_choice
@@ -51,7 +52,8 @@ class LedgerTool:
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool | LedgerTool]) -> None:
+    def __init__(self, tools: Iterable[Tool | LedgerTool], graph: Graph | None = None) -> None:
+        self.graph = graph
         self._granted: dict[str, Tool | LedgerTool] = {}
         self._implied: dict[str, LedgerTool] = {}
         for tool in tools:

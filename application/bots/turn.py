@@ -1,5 +1,6 @@
 """Beginning a turn, and going from step to step until it ends or has to wait."""
 
+from collections.abc import Callable
 from functools import partial
 
 from attrs import frozen
@@ -31,6 +32,7 @@ def begin(
     after: str | None = None,
     key: str | None = None,
     parent: str | None = None,
+    preface: Callable[[Session], None] | None = None,
 ) -> None:
     """A turn with no request only makes a checkpoint. With no owner, it is queued."""
     where = conversation.conversation_id(chat)
@@ -47,6 +49,8 @@ def begin(
     )
     session.create(TASK, id, task.create, created)
     session.execute(CONVERSATION, where, conversation.begin_turn, chat, id, after)
+    if preface:
+        preface(session)
     if request:
         said = Said(id, session.keep(id, request.messages[-1]))
         session.execute(CONVERSATION, where, conversation.say, said)

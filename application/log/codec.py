@@ -20,6 +20,7 @@ from botledger.domain.evidence.stock import STOCK
 from botledger.domain.money import plain
 from botledger.domain.plan import PLAN
 from botledger.domain.reservation import RESERVATION
+from botledger.domain.savings import SAVINGS
 from botledger.domain.task import TASK
 
 AGGREGATES: tuple[Aggregate[Any], ...] = (
@@ -33,6 +34,7 @@ AGGREGATES: tuple[Aggregate[Any], ...] = (
     CONVERSATION,
     PACE,
     CARD,
+    SAVINGS,
     STOCK,
     RATINGS,
 )

@@ -24,9 +24,10 @@ from botledger.domain.evidence.stats import ANY_EFFORT, SCHEMAS, Stats
 from botledger.domain.evidence.stock import Stock
 from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held, Reservation
+from botledger.domain.savings import Booked, Original, Savings, Sum
 from botledger.domain.task import Task
 
-VERSION = 1
+VERSION = 2
 """Raise it when a view or an aggregate's state changes shape. The rows are then rebuilt."""
 
 SNAPSHOT_EVERY = 100
@@ -71,6 +72,12 @@ EFFORTS = View("effort", int)
 """By "bot/level", the requests that were sent with that level. Plain tasks have no Bot."""
 CHATS = View("chat", str)
 """By conversation, its tenant."""
+LATEST_CHATS = View("latest-chat", str)
+"""By `latest_key`, the conversation in which a Bot was last spoken to, other than by a Bot."""
+SAVED = View("saved", Sum)
+"""By "bot/account"."""
+ORIGINALS = View("original", Original)
+"""By `original_key`, the tool outputs that can be recalled."""
 CARDS = View("card", Asked)
 """By id, the cards that are open."""
 LEARNING = View("learning", Stats)
@@ -118,6 +125,14 @@ def lesson_key(kind: str, model: str, effort: str | None) -> str:
     return f"{kind}\x1e{model}\x1e{effort or ANY_EFFORT}"
 
 
+def latest_key(bot: str, tenant: str | None) -> str:
+    return f"{bot}/{tenant or ''}"
+
+
+def original_key(conversation: str, id: int) -> str:
+    return f"{conversation}/{id}"
+
+
 def editions(rows: Rows) -> Editions:
     return rows.get(EDITIONS, "evidence") or Editions()
 
@@ -147,6 +162,8 @@ def project(
             rows.put(BOTS, id, new)
         case Conversation() if old is None:
             rows.put(CHATS, id, new.opened.tenant or "")
+        case Savings():
+            _project_booking(rows, id, new.last)
         case Card():
             rows.put(CARDS, id, None if new.closed else new.asked)
     if version % SNAPSHOT_EVERY == 0:
@@ -161,6 +178,10 @@ def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
     rows.put(TASKS, id, new)
     if old is None and new.created.key:
         rows.put(KEYS, new.created.key, id)
+    if old is None and new.terms.bot and new.created.request and not new.created.parent:
+        key = latest_key(new.terms.bot, new.terms.tenant)
+        if rows.get(LATEST_CHATS, key) != new.created.conversation:
+            rows.put(LATEST_CHATS, key, new.created.conversation)
     if old and old.state == new.state:
         return
     for task, present in ((old, False), (new, True)):
@@ -173,6 +194,13 @@ def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
             rows.put(UNFINISHED, f"{task.state}/{id}", (task.owner or "") if present else None)
         if due := task.due:
             rows.put(DUE, due_key(due, id), id if present else None)
+
+
+def _project_booking(rows: Rows, conversation: str, booked: Booked) -> None:
+    key = f"{booked.bot}/{booked.account}"
+    rows.put(SAVED, key, (rows.get(SAVED, key) or Sum()) + Sum(1, booked.tokens, booked.usd))
+    if booked.original:
+        rows.put(ORIGINALS, original_key(conversation, booked.original.id), booked.original)
 
 
 def _project_reservation(rows: Rows, old: Reservation | None, new: Reservation) -> None:

@@ -32,6 +32,13 @@ class Tool(Protocol):
         """Raise ToolError for a call that cannot be allowed, before a person is asked about it."""
         return None
 
+    def fingerprint(self, arguments: dict[str, Any], context: ToolContext) -> str | None:
+        """For a tool that only reads: a quick proof, which differs whenever its output would.
+
+        While it stays the same, a repeated call is not run. None: there is no such proof.
+        """
+        return None
+
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> str:
         """The arguments fit the schema. Cancellation must end the work."""
         ...

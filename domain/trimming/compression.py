@@ -24,8 +24,7 @@ def choose(page: Page, output: Output, focus: Focus) -> None:
     _shape(page, output)(page, focus)
     if output.failed:
         page.ends(0, 150, PINNED)
-        if not output.is_a_file:
-            page.pin_faults()
+        page.pin_faults()
 
 
 def squeeze(page: Page, most: int) -> None:
@@ -45,9 +44,9 @@ def _shape(page: Page, output: Output) -> Choose:
     sample = _sample(page.text)
     lines = page.lines[:: max(1, len(page) // _SAMPLE_LINES)]
     is_file = output.is_a_file or sum(bool(_NUMBERED.match(n)) for n in lines) > len(lines) / 2
-    if (is_file and output.is_a_range) or _DIFF.search(sample):
-        if len(page.text) <= RANGE_WHOLE_CHARS:
-            return _whole
+    is_chosen = (is_file and output.is_a_range) or _DIFF.search(sample)
+    if is_chosen and len(page.text) <= RANGE_WHOLE_CHARS:
+        return _whole
     if is_file and len(page.text) <= outlines.SOURCE_WHOLE_CHARS:
         return _whole
     if not is_file:

@@ -39,7 +39,7 @@ class Focus:
         """The lines that mention a name. One that is on more than `each` lines tells nothing."""
         found: list[int] = []
         for name in self.names:
-            places, at = [], text.find(name)
+            places, at = list[int](), text.find(name)
             while at >= 0 and len(places) <= each:
                 places.append(at)
                 at = text.find(name, at + len(name))

@@ -45,7 +45,7 @@ def is_table(lines: list[str]) -> bool:
 
 def choose_tree(page: Page, focus: Focus) -> None:
     """A line for each folder: those near the top, and those that the task names."""
-    heads = []
+    heads: list[int] = []
     for number, line in enumerate(page.lines[: 6 * _MOST_LINES]):
         if line.endswith((":", ":\r")) and (not heads or not page.lines[number - 1].strip()):
             heads.append(number)

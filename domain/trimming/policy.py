@@ -1,6 +1,6 @@
 """The stages in their order: dedupe, the decision graph, compression."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -18,6 +18,8 @@ LEAST_GAIN_SHARE = 0.15
 LEAST_CHARS = 300
 """A shorter output cannot give that gain, once its mark is paid for."""
 
+_SAME = "the same output as when this call was last made"
+
 Stage = Literal["dedupe", "graph", "trim", "skip", "reread"]
 
 
@@ -33,6 +35,12 @@ class Earlier:
     def after(before: "Earlier | None", original: str, shown: str) -> "Earlier":
         now = Earlier(digest(original), whole=True)
         return now if shown == original or now == before else Earlier(now.digest, whole=False)
+
+    @staticmethod
+    def of(original: str, shown: Sequence[str]) -> "Earlier":
+        """From what the context shows of the call's results. `original` was the last."""
+        spelled_out = [text for text in shown if not text.startswith(f"[{_SAME}")]
+        return Earlier(digest(original), whole=spelled_out[-1:] == [original])
 
 
 @frozen
@@ -62,6 +70,7 @@ def trim(output: Output, id: int, sight: Sight, graph: Callable[[], str | None])
     if again and not again.whole:
         return Trimmed(_shown(Page(text), id, sight), "reread")
     if again and _gains(text, shown := _same_again(output, id), sight):
+        sight.repeats.learn(Page(text))
         return Trimmed(shown, "dedupe")
     with suppress(Exception):  # A stage that fails must leave the output to the next.
         if answer := graph():
@@ -108,7 +117,7 @@ def _shown(page: Page, id: int, sight: Sight) -> str:
 
 
 def _same_again(output: Output, id: int) -> str:
-    return _with_faults(mark("the same output as when this call was last made", id), output)
+    return _with_faults(mark(_SAME, id), output)
 
 
 def _with_faults(shown: str, output: Output) -> str:

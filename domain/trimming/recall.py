@@ -52,7 +52,7 @@ def recall(
     """Exactly that range. Past `most` characters, a mark says how to read on."""
     if unit not in ("lines", "chars"):
         raise BadInput(f'unit must be "lines" or "chars", not {unit!r:.40}.')
-    size = len(original) if unit == "chars" else original.count("\n") + 1
+    size = len(original) if unit == "chars" else original.count("\n", 0, -1) + 1
     end = size if end is None else end
     if type(start) is not int or type(end) is not int or not 1 <= start <= min(end, size):
         raise BadInput(f"Output {id} has {size:,} {unit}. Give a start and an end in that range.")

@@ -103,7 +103,7 @@ def _is_small(value: Any) -> bool:
     return not isinstance(value, dict | list) and not (isinstance(value, str) and len(value) > 80)
 
 
-def _fields(items: list[Any]) -> str:
+def _fields(items: Any) -> str:
     names = {
         key: None for item in items[:200] if isinstance(item, dict) for key in islice(item, 40)
     }

@@ -4,6 +4,7 @@ import botledger.audit as audit
 from botledger.adapters.blocking import SyncLedger
 from botledger.adapters.bootstrap import open
 from botledger.adapters.tools import tool
+from botledger.adapters.trimming import DecisionGraph
 from botledger.application.effort import EffortScheduler
 from botledger.application.ledger import Ledger
 from botledger.application.ports.clock import Clock
@@ -55,6 +56,7 @@ __all__ = [
     "CacheStake",
     "Call",
     "Clock",
+    "DecisionGraph",
     "EffortScheduler",
     "KeyConflict",
     "Ledger",

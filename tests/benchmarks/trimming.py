@@ -72,10 +72,8 @@ def quality(path, part):
         for name, method in METHODS.items():
             s = sum((measure(run, method) for run in runs), Counter())
             speed = f"{s['returned'] / s['seconds'] / 1e6:.0f}" if name == "Trimmer" else ""
-            print(
-                f"| {source} | {len(runs)} | {s['needed']} | {name} "
-                f"| {1 - s['shown'] / s['returned']:.1%} | {s['kept'] / s['needed']:.1%} | {speed} |"
-            )
+            shares = f"{1 - s['shown'] / s['returned']:.1%} | {s['kept'] / s['needed']:.1%}"
+            print(f"| {source} | {len(runs)} | {s['needed']} | {name} | {shares} | {speed} |")
 
 
 SHAPES = {

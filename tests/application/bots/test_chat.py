@@ -51,7 +51,7 @@ async def test_a_conversation_survives_a_restart(tmp_path):
 async def test_side_chats_and_tenants_share_nothing(tmp_path):
     provider = ScriptedProvider()
     async with opened(tmp_path, provider) as ledger:
-        await ledger.bots.create("b", route="main")
+        await ledger.bots.create("b", route="main", live_state=False)
         for where in ({}, {"chat": "side"}, {"tenant": "acme"}):
             await ledger.bots.chat("b", f"Needle {where}", **where)
         assert [len(call.messages) for call in provider.calls] == [1, 1, 1]

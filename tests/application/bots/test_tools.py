@@ -77,7 +77,10 @@ async def test_role_text_and_tool_output_grant_nothing(home, work):
         await ledger.bots.chat("b", "Read the note")
         assert await ledger.bots.show("b") == made
     assert [message.failed for message in results(provider.calls[2])] == [False, True, True, True]
-    assert {tool.name for call in provider.calls for tool in call.tools} == {"read_file"}
+    assert {tool.name for call in provider.calls for tool in call.tools} == {
+        "read_file",
+        "recall_output",
+    }
     assert not (work / "out.txt").exists()
 
 
@@ -154,7 +157,7 @@ async def test_a_revocation_applies_from_the_next_attempt_of_a_running_turn(home
         grants = {"tools": ["revoke", "write_file"], "trusted": ["write_file"], "folders": [work]}
         await ledger.bots.create("b", route="main", **grants)
         await ledger.bots.chat("b", "Go")
-    assert [tool.name for tool in provider.calls[1].tools] == ["revoke"]
+    assert [tool.name for tool in provider.calls[1].tools] == ["revoke", "recall_output"]
     assert not (work / "out.txt").exists()
 
 
