@@ -2,20 +2,15 @@
 
 import atexit
 import functools
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
-import anyio
-from anyio.from_thread import BlockingPortal
-
 from botledger.adapters import bootstrap
 from botledger.adapters.bootstrap import Home, Parts
+from botledger.adapters.loop import Loop
 from botledger.application.audit.service import Audit
 from botledger.application.bots.facade import Bots
-from botledger.application.forks import ForkHooks
 from botledger.application.history import Event
 from botledger.application.intake import Options
 from botledger.application.learning.service import Learning
@@ -25,82 +20,16 @@ from botledger.application.previews import Preview
 from botledger.application.results import Result
 from botledger.application.streaming import Stream
 from botledger.application.worker import Worker
-from botledger.domain.errors import StoreError
 
 A = TypeVar("A")
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_INHERITED: list[object] = []
-"""A parent's loop, kept from the collector: closing it in the child would disturb the parent."""
-
-
-class _Loop:
-    """An event loop on its own thread, begun on demand, so that a forked child begins its own."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._running: tuple[threading.Thread, BlockingPortal] | None = None
-        self._closed = False
-        _FORKS.add(self)
-
-    def portal(self) -> BlockingPortal:
-        with self._lock:
-            if self._closed:
-                raise StoreError("The ledger is closed. Use it inside its `with` block.")
-            if self._running is None:
-                ready: Future[BlockingPortal] = Future()
-                thread = threading.Thread(
-                    target=anyio.run, args=(_serve, ready), name="botledger-loop", daemon=True
-                )
-                thread.start()
-                self._running = thread, ready.result()
-            return self._running[1]
-
-    def call(self, function: Callable[[], Awaitable[T]]) -> T:
-        """On Ctrl-C, the call is cancelled and has left its record before the interrupt goes on."""
-        finished = threading.Event()
-
-        async def call() -> T:
-            try:
-                return await function()
-            finally:
-                finished.set()
-
-        future = self.portal().start_task_soon(call)
-        try:
-            return future.result()
-        finally:
-            future.cancel()
-            finished.wait()
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            running, self._running = self._running, None
-        if running:
-            thread, portal = running
-            portal.call(portal.stop, True)
-            thread.join()
-
-    def _in_child(self) -> None:
-        _INHERITED.append(self._running)
-        self._lock, self._running = threading.Lock(), None
-
-
-async def _serve(ready: Future[BlockingPortal]) -> None:
-    async with BlockingPortal() as portal:
-        ready.set_result(portal)
-        await portal.sleep_until_stopped()
-
-
-_FORKS = ForkHooks(child=_Loop._in_child)
-
 
 class _Twin(Generic[A]):
     """The blocking face of an async object."""
 
-    def __init__(self, loop: _Loop, inner: A) -> None:
+    def __init__(self, loop: Loop, inner: A) -> None:
         self._loop = loop
         self._inner = inner
 
@@ -118,8 +47,7 @@ def _entered(
     method: Callable[Concatenate[A, P], AbstractAsyncContextManager[T]],
 ) -> Callable[Concatenate[_Twin[A], P], AbstractContextManager[T]]:
     def enter(self: _Twin[A], /, *args: P.args, **kwargs: P.kwargs) -> Any:
-        manager = method(self._inner, *args, **kwargs)
-        return self._loop.portal().wrap_async_context_manager(manager)
+        return self._loop.enter(method(self._inner, *args, **kwargs))
 
     return functools.update_wrapper(enter, method)
 
@@ -131,7 +59,7 @@ class SyncLedger(_Twin[Ledger]):
     """
 
     def __init__(self, home: Home = None, **parts: Unpack[Parts]) -> None:
-        self._loop = _Loop()
+        self._loop = Loop()
         try:
             self._inner = self._loop.call(lambda: bootstrap.start(home, **parts))
         except BaseException:
@@ -141,7 +69,6 @@ class SyncLedger(_Twin[Ledger]):
         self.bots = SyncBots(self._loop, self._inner.bots)
         self.evidence = SyncLearning(self._loop, self._inner.evidence)
         self.library = SyncLibrary(self._loop, self._inner.library)
-        self._open = True
         atexit.register(self.close)
 
     preview = _blocking(Ledger.preview)
@@ -184,12 +111,12 @@ class SyncLedger(_Twin[Ledger]):
         return _iterate(self._loop, self._inner.events(after))
 
     def close(self) -> None:
-        """Leaving the `with` block does this, and so does the end of the program."""
-        if self._open:
-            self._open = False
-            atexit.unregister(self.close)
-            self._loop.call(self._inner.aclose)
-            self._loop.close()
+        """Leaving the `with` block does this, and so does the end of the program.
+
+        Calls that other threads still have under way are cancelled, and recorded as that.
+        """
+        atexit.unregister(self.close)
+        self._loop.close(self._inner.aclose)
 
     def __enter__(self) -> Self:
         return self
@@ -251,6 +178,7 @@ class SyncLibrary(_Twin[Library]):
     list = _blocking(Library.list)
     make_folder = _blocking(Library.make_folder)
     delete = _blocking(Library.delete)
+    erase = _blocking(Library.erase)
     read_text = _blocking(Library.read_text)
     save_text = _blocking(Library.save_text)
     search = _blocking(Library.search)
@@ -269,6 +197,6 @@ class SyncWorker(_Twin[Worker]):
     idle = _blocking(Worker.idle)
 
 
-def _iterate(loop: _Loop, items: AsyncIterator[T]) -> Iterator[T]:
+def _iterate(loop: Loop, items: AsyncIterator[T]) -> Iterator[T]:
     while (item := loop.call(lambda: anext(items, None))) is not None:
         yield item

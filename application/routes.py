@@ -1,5 +1,6 @@
 """The configured routes, each with the provider that serves it."""
 
+import logging
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 import anyio
 from attrs import evolve, frozen
 
+from botledger.application.describing import Descriptions
 from botledger.application.log import codec
 from botledger.application.ports.provider import ModelFacts, Provider
 from botledger.application.secrets import Secrets
@@ -17,11 +19,14 @@ from botledger.domain.route import Route
 
 T = TypeVar("T")
 
+CLOSE_S = 5.0
+
 
 @frozen
 class RouteTable:
     routes: dict[str, Route]
     providers: Mapping[str, Provider]
+    facts: Mapping[str, ModelFacts]
     fingerprints: dict[str, str]
     """By route, a digest of all that a confirmation relies on: where it goes and what it costs."""
     secrets: Secrets
@@ -61,11 +66,13 @@ class Routes:
         self._edited = edited
         self._providers = providers
         self._secrets = secrets
+        self._descriptions = Descriptions(providers, secrets)
         self._table: RouteTable | None = None
 
     async def table(self) -> RouteTable:
-        if self._table is None:
-            self._table = await anyio.to_thread.run_sync(self._describe)
+        facts = await self._descriptions.facts()
+        if self._table is None or self._table.facts != facts:
+            self._table = self._lay_out(facts)
             self._apply_effort(self._effort)
         self._take_up_edits()
         return self._table
@@ -86,29 +93,29 @@ class Routes:
             routes[name] = evolve(route, effort=settings.effort.changed(own))
 
     async def aclose(self) -> None:
-        for provider in self._providers.values():
-            await provider.aclose()
+        async with anyio.create_task_group() as group:
+            for name in self._providers:
+                group.start_soon(self._close, name)
 
-    def _describe(self) -> RouteTable:
-        facts = {name: self._ask(provider) for name, provider in self._providers.items()}
+    async def _close(self, name: str) -> None:
+        """Nothing that was recorded depends on it, so a failure is only worth a warning."""
+        try:
+            with anyio.fail_after(CLOSE_S):
+                await self._providers[name].aclose()
+        except Exception as error:
+            secrets = self._table.secrets if self._table else Secrets(self._secrets)
+            cause = secrets.describe(error, named=True)
+            logging.getLogger("botledger").warning("Route %s did not close. %s", name, cause)
+
+    def _lay_out(self, facts: Mapping[str, ModelFacts]) -> RouteTable:
         routes = {name: _overlay(name, self._settings[name], facts[name]) for name in facts}
         fingerprints = {
             name: _fingerprint(route, self._settings[name]) for name, route in routes.items()
         }
         secrets = [*self._secrets, *(value for known in facts.values() for value in known.secrets)]
         return RouteTable(
-            routes, self._providers, fingerprints, Secrets(secrets), self._take_up_edits
+            routes, self._providers, facts, fingerprints, Secrets(secrets), self._take_up_edits
         )
-
-    def _ask(self, provider: Provider) -> ModelFacts:
-        try:
-            facts = provider.describe()
-            facts = evolve(facts, price=facts.price and facts.price.checked())
-            checked: ModelFacts = codec.decoder(ModelFacts)(codec.encode(facts))
-        except Exception as error:
-            cause = Secrets(self._secrets).describe(error, named=True)
-            return ModelFacts(unavailable=f"Its provider could not describe it. {cause}")
-        return checked
 
 
 def _overlay(name: str, settings: RouteSettings, facts: ModelFacts) -> Route:
@@ -121,7 +128,7 @@ def _overlay(name: str, settings: RouteSettings, facts: ModelFacts) -> Route:
         ceiling_usd=settings.ceiling_usd,
         context_tokens=settings.context_tokens or facts.context_tokens,
         max_output_tokens=settings.max_output_tokens or facts.max_output_tokens,
-        extra_output_tokens=max(0, facts.extra_output_tokens),
+        extra_output_tokens=facts.extra_output_tokens,
         cache_write_factor=facts.cache_write_factor,
         efforts=facts.efforts if settings.efforts is None else settings.efforts,
         quality=facts.quality if settings.quality is None else settings.quality,

@@ -33,11 +33,14 @@ class Secrets:
     def describe(self, error: BaseException, *, named: bool = False) -> str:
         """An adapter's error as one line that is safe to store and to show."""
         text = f"{type(error).__name__}: {error}" if named else str(error)
+        return self.line(text) or type(error).__name__
+
+    def line(self, text: str) -> str:
         for value in self._values:
             if len(value) >= _SHORTEST_IN_ERRORS:
                 text = text.replace(value, MASK)
         line = " ".join(text.split())
-        return storable(line[:MAX_ERROR_CHARS]) or type(error).__name__
+        return storable(line[:MAX_ERROR_CHARS])
 
 
 def storable(text: str) -> str:

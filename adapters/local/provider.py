@@ -21,6 +21,8 @@ from botledger.domain.pricing import FREE
 OUTPUT_TOKENS = 2048
 """SmolLM2's ordinary answers are far shorter, so this only ends one that goes round in circles."""
 MAX_THREADS = 512
+PREPARE_S = 6 * 3600
+"""The first use downloads the model, on whatever line the user has."""
 
 _EXTRA = ("gguf", "huggingface_hub", "numpy", "xllamacpp")
 
@@ -53,6 +55,7 @@ class LocalModel(Provider):
             efforts=(),
             quality=published.quality if published else None,
             unavailable=self._obstacle(),
+            prepare_s=PREPARE_S,
         )
 
     async def prepare(self) -> None:

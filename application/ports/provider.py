@@ -2,13 +2,17 @@
 
 from collections.abc import Awaitable, Callable
 from decimal import Decimal
-from typing import Protocol
+from typing import Protocol, Self
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from botledger.application.settings import RouteSettings
 from botledger.domain.call import Call, Reply
-from botledger.domain.pricing import Price
+from botledger.domain.effort.ladder import check_level
+from botledger.domain.errors import BadInput
+from botledger.domain.money import usd
+from botledger.domain.pricing import MAX_TOKENS, Price
+from botledger.domain.request import MAX_OUTPUT_TOKENS, MAX_TIMEOUT_S, check_name
 from botledger.domain.route import Agent
 
 OnText = Callable[[str], Awaitable[None]]
@@ -17,7 +21,8 @@ OnText = Callable[[str], Awaitable[None]]
 class Unbilled(Exception):
     """The provider provably did no work and charges nothing, so the hold is released.
 
-    Any other exception from a provider means that the outcome and the cost are unknown.
+    Any other exception from a provider means that the outcome and the cost are unknown. So does
+    this one, once text has been passed on.
     """
 
     def __init__(
@@ -52,8 +57,34 @@ class ModelFacts:
     """Why it cannot be called now, and the remedy."""
     agent: Agent | None = None
     """Set by a provider that works by itself in a folder. Its calls carry an `Errand`."""
-    secrets: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = field(default=(), repr=False)
     """Values to keep out of the log, out of error messages and out of prompts."""
+    prepare_s: float = 0
+    """How long `prepare` may take, if that is more than a call's timeout: a download, say."""
+
+    def checked(self) -> Self:
+        """The same with exact amounts. Raises BadInput: these figures become holds and events."""
+        tier = self.price.above if self.price else None
+        for name, value, least, most in (
+            ("context_tokens", self.context_tokens, 1, MAX_TOKENS),
+            ("max_output_tokens", self.max_output_tokens, 1, MAX_OUTPUT_TOKENS),
+            ("extra_output_tokens", self.extra_output_tokens, 0, MAX_TOKENS),
+            ("price.above.prompt_tokens", tier.prompt_tokens if tier else None, 1, MAX_TOKENS),
+            ("quality", self.quality, 0, 1),
+            ("prepare_s", self.prepare_s, 0, MAX_TIMEOUT_S),
+        ):
+            if value is not None and not least <= value <= most:
+                raise BadInput(f"{name} must be from {least} to {most:,}, not {value}.")
+        if self.model is not None:
+            check_name(self.model, "model")
+        for level in self.efforts or ():
+            check_level(level, "An effort level")
+        factor = self.cache_write_factor
+        return evolve(
+            self,
+            price=self.price and self.price.checked(),
+            cache_write_factor=None if factor is None else usd(factor, "cache_write_factor"),
+        )
 
 
 class Provider(Protocol):

@@ -55,7 +55,8 @@ async def send(
         if run.on_progress:
             run.report(Progress(run.id, package, "text", route.name, text))
 
-    await _prepare(provider, route, secrets)
+    to_prepare = max(run.terms.timeout, services.table.facts[route.name].prepare_s)
+    await _prepare(provider, route, to_prepare, secrets)
     async with services.attempts.attempt(
         intent, first=first, admitted=run.tenure.begin, then=then, slots=run.slots
     ) as flight:
@@ -66,21 +67,33 @@ async def send(
     return flight
 
 
-async def _prepare(provider: Provider, route: Route, secrets: Secrets) -> None:
+async def _prepare(provider: Provider, route: Route, seconds: float, secrets: Secrets) -> None:
     try:
-        await provider.prepare()
+        with anyio.move_on_after(seconds):
+            await provider.prepare()
+            return
     except Exception as error:
         cause = secrets.describe(error, named=not isinstance(error, BotledgerError | Unbilled))
         raise NoRoute(f"Route {route.name} is unavailable: {cause}") from None
+    raise NoRoute(f"Route {route.name} was not ready within {seconds:g} s. Raise timeout.")
 
 
 async def _complete(
     provider: Provider, route: Route, call: Call, on_text: OnText, seconds: float, secrets: Secrets
 ) -> Ending:
     """Never raises, unless it is cancelled: an adapter's fault is an unknown outcome."""
+    streamed = False
+
+    async def pass_on(text: str) -> None:
+        nonlocal streamed
+        if not isinstance(text, str):
+            raise TypeError(f"on_text takes a str, not {type(text).__name__}.")
+        streamed = streamed or bool(text)
+        await on_text(text)
+
     try:
         with anyio.move_on_after(seconds):
-            reply = await provider.complete(call, on_text)
+            reply = await provider.complete(call, pass_on)
             ending = answered(reply, route, secrets)
             return (
                 evolve(ending, answer=secrets.mask(_message(reply, route)))
@@ -88,6 +101,8 @@ async def _complete(
                 else ending
             )
     except Exception as error:
+        if streamed and isinstance(error, Unbilled):  # The text shows that the model did work.
+            return failed(OutcomeUnknown(f"The reply broke off: {error}"), secrets)
         return failed(error, secrets)
     late = f"No complete reply came within {seconds:.3g} s. Raise timeout, then retry the task."
     return Ending("unknown", "timeout", NO_REPLY, error=late)

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.support.standin import StandIn
+
+
+@pytest.fixture
+def server():
+    with StandIn() as running:
+        yield running
