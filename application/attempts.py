@@ -124,7 +124,6 @@ class Attempts:
 
     async def _admit(self, flight: Flight[Any], slots: Slots) -> None:
         """Return holding a slot and a committed hold, having waited for room if that can help."""
-        flight.ticket.bell = bell = Bell()
         give_up = anyio.current_time() + self._wait_s
         while True:
             await slots.take()
@@ -139,6 +138,7 @@ class Attempts:
             except BaseException:
                 slots.give_back()
                 raise
+            bell = flight.ticket.bell = flight.ticket.bell or Bell()
             with slots.resting():
                 if self._lines.is_first(flight.ticket):
                     await self._journal.write_if_needed(recovery.recover)

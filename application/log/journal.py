@@ -39,7 +39,7 @@ Watcher = Callable[[str | None], object]
 ANY_STREAM = "*"
 
 _MAX_BATCH = 512
-_MAX_CACHED = 8192
+_MAX_CACHED = 4096
 _PAGE = 2000
 _POLL_S = 0.1
 _RETRY_S = 1.0

@@ -48,6 +48,7 @@ class Session:
         self._texts: dict[TextRef, tuple[Text, bool]] = {}
         self._erased: dict[str, frozenset[TextRef]] = {}
         self._undo: list[tuple[dict[str, Any], str, Any]] = []
+        self._depth = 0
 
     @property
     def transaction(self) -> Transaction:
@@ -213,6 +214,7 @@ class Session:
     def atomically(self, job: Callable[["Session"], V]) -> V:
         """Run a job. If it raises, none of what it staged remains."""
         staged, undo = len(self.staged), len(self._undo)
+        self._depth += 1
         try:
             return job(self)
         except BaseException:
@@ -224,6 +226,10 @@ class Session:
                 else:
                     mapping[key] = old
             raise
+        finally:
+            self._depth -= 1
+            if not self._depth:  # Kept for a whole batch, it would keep the collector busy.
+                self._undo.clear()
 
     def _set(self, mapping: dict[str, Any], key: str, value: object) -> None:
         self._undo.append((mapping, key, mapping.get(key, _ABSENT)))

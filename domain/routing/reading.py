@@ -36,7 +36,10 @@ _ORDER = re.compile(_LEAD_IN + any_of(ACTION_VERBS))
 _SEQUEL = re.compile(rf"(?:and )?(?:{_THEN})(?![a-z])")
 _AFTER_STEP = re.compile(r"after steps? (\d{1,2})|(?:第|步骤) ?(\d{1,2}) ?步?(?:完成)?之?后")
 _LIST_ITEM = re.compile(r"(?:[-*•] |(\d{1,3})(?:[.)] |[、）]|\.(?=[^\x00-\x7f])))")
-_CLAUSE_END = re.compile(r"(?<=[.;,!?] )|(?<=[。；，！？])|(?<= )(?=and then )")
+_CLAUSE_ENDS = {end: f"{end}\n" for end in (". ", "; ", ", ", "! ", "? ", *"。；，！？")}
+_CLAUSE_ENDS[" and then "] = " \nand then "
+_OPENINGS = frozenset(word[:3] for word in re.findall("[a-z]{3,}", _ORDER.pattern))
+"""How an English order can begin, which rules most clauses out without trying the pattern."""
 
 
 @frozen
@@ -152,23 +155,26 @@ def _requirements(prose: str) -> tuple[tuple[Requirement, ...], int]:
 
 def _orders(line: str) -> list[str]:
     """Each clause that opens with an action verb, with the clauses that trail it."""
-    orders: list[str] = []
+    for end, marked in _CLAUSE_ENDS.items():
+        if end in line:
+            line = line.replace(end, marked)
+    orders: list[list[str]] = []
     lead_in = ""
-    for clause in _CLAUSE_END.split(line):
-        lowered = clause.lower()
-        if _ORDER.match(lowered):
-            orders.append(lead_in + clause)
-        elif _SEQUEL.fullmatch(lowered.rstrip(" ,，")):
-            lead_in = clause
-            continue
-        elif orders:
-            orders[-1] += lead_in + clause
+    for clause, lowered in zip(line.split("\n"), line.lower().split("\n"), strict=True):
+        if lowered[:3] in _OPENINGS or not lowered[:1].isascii():
+            if _ORDER.match(lowered):
+                orders.append([])
+            elif _SEQUEL.fullmatch(lowered.rstrip(" ,，")):
+                lead_in = clause
+                continue
+        if orders:
+            orders[-1].append(lead_in + clause)
         lead_in = ""
-    return orders
+    return ["".join(clauses) for clauses in orders]
 
 
 def _requirement(text: str, number: int | None = None) -> Requirement:
     lowered = text.lower()
-    step = _AFTER_STEP.search(lowered)
+    step = _AFTER_STEP.search(lowered) if "after step" in lowered or "后" in lowered else None
     after_step = int(step[1] or step[2]) if step else None
     return Requirement(text.strip(" ,;，；"), number, bool(_SEQUEL.match(lowered)), after_step)
