@@ -104,8 +104,6 @@ def _spend_the_rest(ledger):
         while time.monotonic() < deadline:
             try:
                 ledger.run(f"last-{time.monotonic_ns()}")
-            except botledger.RoutePaused:
-                time.sleep(0.2)
             except botledger.BudgetExceeded:
                 worker.idle()
                 if not ledger.tasks(status="running").total:
