@@ -18,6 +18,7 @@ from botledger.application.ledger import Ledger
 from botledger.application.library import Library
 from botledger.application.previews import Preview
 from botledger.application.results import Result
+from botledger.application.schedules.facade import Schedules
 from botledger.application.streaming import Stream
 from botledger.application.worker import Worker
 
@@ -68,6 +69,7 @@ class SyncLedger(_Twin[Ledger]):
         self.audit = SyncAudit(self._loop, self._inner.audit)
         self.bots = SyncBots(self._loop, self._inner.bots)
         self.evidence = SyncLearning(self._loop, self._inner.evidence)
+        self.schedules = SyncSchedules(self._loop, self._inner.schedules)
         self.library = SyncLibrary(self._loop, self._inner.library)
         atexit.register(self.close)
 
@@ -89,6 +91,7 @@ class SyncLedger(_Twin[Ledger]):
     tasks = _blocking(Ledger.tasks)
     timeline = _blocking(Ledger.timeline)
     spend = _blocking(Ledger.spend)
+    savings = _blocking(Ledger.savings)
     routes = _blocking(Ledger.routes)
 
     @contextmanager
@@ -170,6 +173,14 @@ class SyncLearning(_Twin[Learning]):
     use_ratings = _blocking(Learning.use_ratings)
     reset_ratings = _blocking(Learning.reset_ratings)
     what_if = _blocking(Learning.what_if)
+
+
+class SyncSchedules(_Twin[Schedules]):
+    add = _blocking(Schedules.add)
+    all = _blocking(Schedules.all)
+    pause = _blocking(Schedules.pause)
+    resume = _blocking(Schedules.resume)
+    remove = _blocking(Schedules.remove)
 
 
 class SyncLibrary(_Twin[Library]):

@@ -36,6 +36,7 @@ from botledger.application.routes import Routes
 from botledger.application.running.run import OnProgress
 from botledger.application.running.runner import Runner
 from botledger.application.savings import SavingsReport
+from botledger.application.schedules.facade import Schedules
 from botledger.application.spending import Spend
 from botledger.application.streaming import Stream, streaming
 from botledger.application.tasks import Tasks, Work
@@ -82,6 +83,7 @@ class Ledger:
         self._hosted = Hosted(journal, attempts, routes)
         chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
         self.library = library
+        self.schedules = Schedules(journal, routes, clock)
         self.bots = Bots(journal, routes, toolbox, chatting, clock)
 
     # Doing work

@@ -17,6 +17,7 @@ from botledger.application.log.journal import ANY_STREAM, Journal
 from botledger.application.log.session import Session
 from botledger.application.running.run import OnProgress, Run, Tenure
 from botledger.application.running.runner import Runner
+from botledger.application.schedules.firing import fire_due
 from botledger.application.slots import BoundedSlots
 from botledger.domain import task
 from botledger.domain.book import BOOK, BOOK_ID
@@ -118,6 +119,8 @@ class Worker:
     def _claim(self, room: int, tenures: list[Tenure], session: Session) -> list[Run]:
         if not session.load(BOOK, BOOK_ID).active:
             return []
+        if self._only is None and fire_due(session):
+            self._bell.ring()  # More may be due than one commit takes.
         claims = []
         for id in list(islice(self._due(session, room), room)):
             session.execute(TASK, id, task.claim, session.owner)

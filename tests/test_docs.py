@@ -13,7 +13,16 @@ from tests.support.standin import StandIn
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUN = ("bots.md", "effort.md", "README.md", "library.md", "budget.md", "tasks.md", "tools.md")
+RUN = (
+    "bots.md",
+    "effort.md",
+    "schedules.md",
+    "README.md",
+    "library.md",
+    "budget.md",
+    "tasks.md",
+    "tools.md",
+)
 
 
 def blocks(page, language):

@@ -8,6 +8,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "Setting up": {
         "init": ("setup:init", "Write a starter settings file, or add a provider's routes."),
         "routes": ("setup:routes", "List the routes and their prices."),
+        "tools": ("tools:app", "List, install or open the vendors' coding CLIs."),
         "templates": ("setup:templates", "List the team templates, or print one to edit."),
     },
     "Doing work": {
@@ -34,6 +35,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "answer": ("chat:answer", "Answer the question on a card."),
         "deny": ("chat:deny", "Refuse a card."),
         "resume": ("chat:resume", "Go on with a Bot's turn here."),
+        "schedule": ("schedules:app", "Give a Bot or a group a task on a schedule."),
         "library": ("library:app", "Put, get and search a Bot's private files."),
     },
     "Money": {

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from botledger.application import family, recovery
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import book, task
+from botledger.domain import book, schedule, task
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.conversation import CONVERSATION, summary_owner
 from botledger.domain.errors import NotFound, WrongState
@@ -16,6 +16,10 @@ Finder = Callable[[Session, str], Iterable[str]]
 
 def _tasks_of(session: Session, tenant: str) -> Iterable[str]:
     return (id for id, found in session.scan(views.TASKS) if found.terms.tenant == tenant)
+
+
+def _schedules_of(session: Session, tenant: str) -> Iterable[str]:
+    return (schedule.text_owner(id) for id, of in session.scan(views.SCHEDULES_OF) if of == tenant)
 
 
 def _delegated_by(session: Session, id: str) -> Iterable[str]:
@@ -37,7 +41,10 @@ OF_TASK: tuple[Finder, ...] = (
     _summaries_of,
 )
 """Given a task's id: the other owners whose text goes with that task's."""
-OF_TENANT: tuple[Finder, ...] = (_tasks_of,)
+OF_TENANT: tuple[Finder, ...] = (
+    _tasks_of,
+    _schedules_of,
+)
 """Given a tenant: the owners of its text."""
 
 

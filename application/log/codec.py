@@ -21,6 +21,7 @@ from botledger.domain.money import plain
 from botledger.domain.plan import PLAN
 from botledger.domain.reservation import RESERVATION
 from botledger.domain.savings import SAVINGS
+from botledger.domain.schedule import SCHEDULE
 from botledger.domain.task import TASK
 
 AGGREGATES: tuple[Aggregate[Any], ...] = (
@@ -33,6 +34,7 @@ AGGREGATES: tuple[Aggregate[Any], ...] = (
     BOT,
     CONVERSATION,
     PACE,
+    SCHEDULE,
     CARD,
     SAVINGS,
     STOCK,

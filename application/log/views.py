@@ -25,6 +25,7 @@ from botledger.domain.evidence.stock import Stock
 from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held, Reservation
 from botledger.domain.savings import Booked, Original, Savings, Sum
+from botledger.domain.schedule import Schedule
 from botledger.domain.task import Task
 
 VERSION = 2
@@ -70,6 +71,12 @@ IN_FLIGHT = View("in-flight", int)
 """By Bot, its Attempts that have not ended."""
 EFFORTS = View("effort", int)
 """By "bot/level", the requests that were sent with that level. Plain tasks have no Bot."""
+SCHEDULES = View("schedule", Schedule)
+"""By id, those that were not removed."""
+SCHEDULES_DUE = View("schedule-due", str)
+"""By `due_key`, the id of each that has a next run."""
+SCHEDULES_OF = View("schedule-of", str)
+"""By id, the tenant of each that has one."""
 CHATS = View("chat", str)
 """By conversation, its tenant."""
 LATEST_CHATS = View("latest-chat", str)
@@ -164,6 +171,8 @@ def project(
             rows.put(CHATS, id, new.opened.tenant or "")
         case Savings():
             _project_booking(rows, id, new.last)
+        case Schedule():
+            _project_schedule(rows, id, old, new)
         case Card():
             rows.put(CARDS, id, None if new.closed else new.asked)
     if version % SNAPSHOT_EVERY == 0:
@@ -201,6 +210,16 @@ def _project_booking(rows: Rows, conversation: str, booked: Booked) -> None:
     rows.put(SAVED, key, (rows.get(SAVED, key) or Sum()) + Sum(1, booked.tokens, booked.usd))
     if booked.original:
         rows.put(ORIGINALS, original_key(conversation, booked.original.id), booked.original)
+
+
+def _project_schedule(rows: Rows, id: str, old: Schedule | None, new: Schedule) -> None:
+    rows.put(SCHEDULES, id, None if new.state == "removed" else new)
+    if old is None and new.added.terms.tenant:
+        rows.put(SCHEDULES_OF, id, new.added.terms.tenant)
+    if old and old.due:
+        rows.put(SCHEDULES_DUE, due_key(old.due, id), None)
+    if new.due:
+        rows.put(SCHEDULES_DUE, due_key(new.due, id), id)
 
 
 def _project_reservation(rows: Rows, old: Reservation | None, new: Reservation) -> None:

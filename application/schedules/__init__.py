@@ -1,0 +1,1 @@
+"""Schedules: `facade` keeps them, and every worker makes their tasks with `firing`."""
