@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN = (
     "bots.md",
     "effort.md",
+    "extending.md",
     "schedules.md",
     "README.md",
     "library.md",

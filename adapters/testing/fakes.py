@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 
 import anyio
+from attrs import evolve
 
 from botledger.application.ports.clock import Clock
 from botledger.application.ports.provider import OnText, Provider
@@ -18,6 +19,7 @@ class ScriptedProvider(Provider):
     """Takes the turns in order, then answers `otherwise` for ever. `calls` is what it was sent.
 
     A turn is an answer, a whole Reply, an exception to raise, or an async function of the call.
+    A plain answer has `usage`, and ends as cut if that is over the call's output limit.
     """
 
     def __init__(self, *turns: Turn, otherwise: Turn = "ok", usage: Usage | None = None) -> None:
@@ -33,10 +35,15 @@ class ScriptedProvider(Provider):
         if isinstance(turn, Exception):
             raise turn
         answer = await turn(call) if callable(turn) else turn
-        reply = Reply(answer, self._usage) if isinstance(answer, str) else answer
+        reply = self._reply(answer, call) if isinstance(answer, str) else answer
         if isinstance(reply, Reply) and reply.text:
             await on_text(reply.text)
         return reply
+
+    def _reply(self, answer: str, call: Call) -> Reply:
+        if self._usage.output <= call.max_output_tokens:
+            return Reply(answer, self._usage)
+        return Reply(answer, evolve(self._usage, output=call.max_output_tokens), "length")
 
 
 class FakeClock(Clock):
