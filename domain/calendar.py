@@ -21,12 +21,11 @@ class Calendar:
 
     def windows(self, zone: tzinfo, now: datetime) -> Windows:
         today = now.astimezone(zone).date()
-        next_month = (today.replace(day=28) + timedelta(days=4)).replace(day=1)
         windows = Windows(
             day=today.isoformat(),
             month=today.isoformat()[:7],
             day_ends=_midnight(today + timedelta(days=1), zone),
-            month_ends=_midnight(next_month, zone),
+            month_ends=_midnight(_next_month(today), zone),
         )
         if (old := self.carried) and now < old.day_ends:
             windows = evolve(windows, day=old.day, day_ends=old.day_ends)
@@ -37,11 +36,18 @@ class Calendar:
 
 def carry(windows: Windows, zone: tzinfo) -> Windows:
     """Stretch the open windows to a midnight of the new zone, so that none opens early."""
+    # A zone more than a day behind still has the same date at its first midnight.
+    day_ends = _midnight(date.fromisoformat(windows.day) + timedelta(days=1), zone)
+    month_ends = _midnight(_next_month(date.fromisoformat(f"{windows.month}-01")), zone)
     return evolve(
         windows,
-        day_ends=_midnight_from(windows.day_ends, zone),
-        month_ends=_midnight_from(windows.month_ends, zone),
+        day_ends=max(day_ends, _midnight_from(windows.day_ends, zone)),
+        month_ends=max(month_ends, _midnight_from(windows.month_ends, zone)),
     )
+
+
+def _next_month(day: date) -> date:
+    return (day.replace(day=28) + timedelta(days=4)).replace(day=1)
 
 
 def _midnight(day: date, zone: tzinfo) -> datetime:
