@@ -131,4 +131,5 @@ def _secrets(settings: Settings) -> tuple[str, ...]:
     keys = (os.environ.get(route.api_key_env or "") for route in settings.routes.values())
     # Not urlsplit, which refuses some passwords that libpq takes, and quotes them as it does so.
     passwords = re.findall(r"://[^:/@]*:([^/@]*)@", f"{settings.store}/{settings.library}")
+    passwords += re.findall(r"[?&]password=([^&]*)", settings.store or "")
     return tuple(filter(None, (*keys, *(unquote(each) for each in passwords))))

@@ -13,7 +13,7 @@ from botledger.application.attempts import Attempts
 from botledger.application.audit.service import Audit
 from botledger.application.bots.cards import ASK_USER
 from botledger.application.bots.chatting import Chatting
-from botledger.application.bots.dispatch import MAIN_TOOLS
+from botledger.application.bots.dispatch import main_tools
 from botledger.application.bots.facade import Bots
 from botledger.application.bots.pacing import EFFORT_TOOLS
 from botledger.application.bots.toolbox import Toolbox
@@ -67,13 +67,14 @@ class Ledger:
         evidence_files: Reader,
         graph: Graph | None = None,
     ) -> None:
-        attempts = Attempts(journal, wait_s)
-        toolbox = Toolbox((*tools, ASK_USER, *MAIN_TOOLS, *EFFORT_TOOLS, RECALL_OUTPUT), graph)
+        attempts, knowledge = Attempts(journal, wait_s), Knowledge()
+        toolbox = Toolbox(
+            (*tools, ASK_USER, *main_tools(knowledge), *EFFORT_TOOLS, RECALL_OUTPUT), graph
+        )
         self.audit = Audit(journal)
         self._journal = journal
         self._routes = routes
         self._clock = clock
-        knowledge = Knowledge()
         self._previews = Previews(journal, routes, knowledge)
         self.evidence = Learning(
             journal, routes, knowledge, evidence_files, self._previews.look_again
@@ -84,7 +85,7 @@ class Ledger:
         chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
         self.library = library
         self.schedules = Schedules(journal, routes, clock)
-        self.bots = Bots(journal, routes, toolbox, chatting, clock)
+        self.bots = Bots(journal, routes, toolbox, chatting, knowledge, clock)
 
     # Doing work
 

@@ -32,13 +32,6 @@ class _Options:
     threads: int | None = None
 
 
-class _LlamaChat(Chat):
-    def headers(self, key: str | None) -> dict[str, str]:
-        # llama.cpp hangs up after a stream without saying so. A call that crossed the hang-up on
-        # a reused connection would end unknown.
-        return super().headers(key) | {"connection": "close"}
-
-
 class LocalModel(Provider):
     def __init__(self, route: RouteSettings) -> None:
         self._spec = _spec(route)
@@ -75,7 +68,7 @@ class LocalModel(Provider):
         endpoint = await server_for(self._spec).ready()
         client = self._client
         if client is None or client[0] != endpoint:
-            http = HttpProvider(_LlamaChat(), f"{endpoint.url}/v1", endpoint.key)
+            http = HttpProvider(Chat(), f"{endpoint.url}/v1", endpoint.key)
             client = self._client = endpoint, http
         return client[1]
 

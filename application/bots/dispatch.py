@@ -1,7 +1,9 @@
 """Choosing a Bot for a task and handing the task over, for the owner and for a Main Bot."""
 
 import os
+from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from hashlib import sha256
 from typing import Any, get_args
 
@@ -11,6 +13,7 @@ from botledger.application import limits, results
 from botledger.application.bots import roster, turn
 from botledger.application.bots.toolbox import Errand, LedgerTool, Wait
 from botledger.application.ids import new_id
+from botledger.application.learning.knowledge import Knowledge
 from botledger.application.log import codec, views
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import ToolError
@@ -37,7 +40,7 @@ class BotPreview:
     need: Need
     ranking: Ranking
     basis: str
-    """A digest of the bindings, prices and qualities that the ranking came from."""
+    """A digest of the bindings and routes. Load and evidence matter only if they change the winner."""
     code: str
     """Save it before dispatching. It finds the submission, holds only ids and grants nothing."""
 
@@ -48,13 +51,19 @@ class BotPreview:
 
 
 def preview(
-    session: Session, table: RouteTable, request: Request, terms: Terms, need: Need
+    knowledge: Knowledge,
+    session: Session,
+    table: RouteTable,
+    request: Request,
+    terms: Terms,
+    need: Need,
 ) -> BotPreview:
     if need.bot is not None:
         need = evolve(need, bot=roster.named(session, need.bot).id)
-    candidates = [_candidate(session, table, each) for _, each in session.scan(views.BOTS)]
+    quality = knowledge.read(session).qualities(request.task, tuple(table.routes.values()))
+    candidates = [_candidate(session, table, quality, each) for _, each in session.scan(views.BOTS)]
     ranking = delegation.rank(candidates, need, delegation.chain_of(terms))
-    basis = [(each.bot.id, each.bot.version, each.route, each.quality) for each in candidates]
+    basis = [(each.bot.id, each.bot.version, each.route) for each in candidates]
     return BotPreview(
         request=request,
         terms=terms,
@@ -65,10 +74,12 @@ def preview(
     )
 
 
-def submit(session: Session, table: RouteTable, id: str, shown: BotPreview) -> Result:
+def submit(
+    knowledge: Knowledge, session: Session, table: RouteTable, id: str, shown: BotPreview
+) -> Result:
     if earlier := session.get(views.KEYS, shown.code):
         return results.load(session, earlier)
-    now = preview(session, table, shown.request, shown.terms, shown.need)
+    now = preview(knowledge, session, table, shown.request, shown.terms, shown.need)
     if (now.basis, now.bot) != (shown.basis, shown.bot):
         raise StalePreview("The Bots have changed since the preview was made. Make a new one.")
     _hand_over(session, id, shown.bot, shown.request, shown.terms, key=shown.code)
@@ -84,7 +95,9 @@ def find(session: Session, code: str) -> Result:
     return results.load(session, id)
 
 
-def _candidate(session: Session, table: RouteTable, found: Bot) -> Candidate:
+def _candidate(
+    session: Session, table: RouteTable, quality: Mapping[str, float | None], found: Bot
+) -> Candidate:
     route = table.routes.get(found.bindings.route)
     route = route and roster.priced(route, found)
     caps = limits.caps(session, Terms(bot=found.id), "", limits.windows(session))
@@ -93,7 +106,7 @@ def _candidate(session: Session, table: RouteTable, found: Bot) -> Candidate:
     return Candidate(
         found,
         route,
-        route.quality if route else None,
+        quality.get(found.bindings.route),
         session.get(views.OPEN_TURNS, found.id) or 0,
         f"Its {spent[0].period} limit is used up." if spent and paid else None,
     )
@@ -110,7 +123,7 @@ def _hand_over(
 # The tools of a Main Bot
 
 
-def _route_task(session: Session, errand: Errand) -> str:
+def _route_task(knowledge: Knowledge, session: Session, errand: Errand) -> str:
     asked, parent = errand.arguments, session.load(TASK, errand.task)
     delegation.check_may_delegate(errand.bot, parent.terms, len(parent.children))
     request = Request(messages=(Message("user", asked["task"]),))
@@ -122,7 +135,7 @@ def _route_task(session: Session, errand: Errand) -> str:
         tuple(asked.get("tools") or ()),
         bot=asked.get("bot") or None,
     )
-    ranking = preview(session, errand.table, request, terms, need).ranking
+    ranking = preview(knowledge, session, errand.table, request, terms, need).ranking
     if asked.get("preview"):
         return codec.encode(ranking).decode()
     _hand_over(session, id := new_id(), ranking.bot, request, terms, parent=errand.task)
@@ -169,14 +182,18 @@ _STATUS = _schema(
 )
 _DELEGATE = "Hand a task to another Bot, and get its id at once."
 
-MAIN_TOOLS = (
-    LedgerTool(ToolSpec("bot_route_task", _DELEGATE, _ROUTE_TASK), _route_task, _is_main),
-    LedgerTool(
-        ToolSpec("bot_dispatch", "The same as bot_route_task.", _ROUTE_TASK), _route_task, _is_main
-    ),
-    LedgerTool(
-        ToolSpec("bot_task_plan_status", "Get the state and answers of delegated tasks.", _STATUS),
-        _status,
-        _is_main,
-    ),
-)
+
+def main_tools(knowledge: Knowledge) -> list[LedgerTool]:
+    route_task, status = (
+        partial(_route_task, knowledge),
+        "Get the state and answers of delegated tasks.",
+    )
+    return [
+        LedgerTool(ToolSpec("bot_route_task", _DELEGATE, _ROUTE_TASK), route_task, _is_main),
+        LedgerTool(
+            ToolSpec("bot_dispatch", "The same as bot_route_task.", _ROUTE_TASK),
+            route_task,
+            _is_main,
+        ),
+        LedgerTool(ToolSpec("bot_task_plan_status", status, _STATUS), _status, _is_main),
+    ]

@@ -17,6 +17,7 @@ from botledger.application.bots.roster import BotOptions, Change, Profile
 from botledger.application.bots.toolbox import Toolbox
 from botledger.application.ids import new_id
 from botledger.application.intake import TurnOptions
+from botledger.application.learning.knowledge import Knowledge
 from botledger.application.log import views
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
@@ -34,12 +35,19 @@ from botledger.domain.request import Message, Preset, Request, Terms
 
 class Bots:
     def __init__(
-        self, journal: Journal, routes: Routes, toolbox: Toolbox, chatting: Chatting, clock: Clock
+        self,
+        journal: Journal,
+        routes: Routes,
+        toolbox: Toolbox,
+        chatting: Chatting,
+        knowledge: Knowledge,
+        clock: Clock,
     ) -> None:
         self._journal = journal
         self._routes = routes
         self._toolbox = toolbox
         self._chatting = chatting
+        self._knowledge = knowledge
         self._clock = clock
 
     # Bots
@@ -184,11 +192,19 @@ class Bots:
         need = table.clean(
             Need(preset, tuple(intake.listed({"tools": tools}, "tools")), folder, bot)
         )
-        return await self._journal.read(lambda s: dispatch.preview(s, table, request, terms, need))
+        return await self._journal.read(
+            lambda s: dispatch.preview(self._knowledge, s, table, request, terms, need)
+        )
 
     async def dispatch(self, preview: BotPreview) -> Result:
         """Queue the task for the Bot that the preview showed. Doing so twice makes one task."""
-        job = partial(dispatch.submit, table=await self._routes.table(), id=new_id(), shown=preview)
+        job = partial(
+            dispatch.submit,
+            self._knowledge,
+            table=await self._routes.table(),
+            id=new_id(),
+            shown=preview,
+        )
         return await self._journal.write(job)
 
     async def find(self, code: str) -> Result:

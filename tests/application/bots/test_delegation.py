@@ -115,6 +115,19 @@ async def test_presets_weigh_each_bots_own_price_against_quality(market):
     assert previews[0].ranking.scored[0].score == pytest.approx(0.8 * 0.1 + 0.15 * 0.4)
 
 
+async def test_evidence_outranks_a_declared_quality(market, tmp_path):
+    outcomes = {"good-model": {"score": 0}, "fair-model": {"score": 1}}
+    rows = (
+        {"id": str(n), "prompt": f"Sort these {n} parcels", "outcomes": outcomes} for n in range(60)
+    )
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    await market.evidence.import_file(tmp_path / "rows.jsonl")
+    assert (await market.bots.preview("Sort these 7 parcels", preset="quality")).ranking.scored[
+        0
+    ].quality > 0.9
+    assert (await market.bots.preview("Sort these 7 parcels", preset="quality")).bot == "cheap"
+
+
 async def test_every_reason_is_given_and_a_pin_passes_the_same_checks(market):
     await market.bots.update("cheap", enabled=False, daily_usd=0)
     preview = await market.bots.preview("Go", tools=["ask_user"], bot="Cheap")
