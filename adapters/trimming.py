@@ -37,7 +37,7 @@ class DecisionGraph:
         self._protected: list[str] = []
         content = files.read_text(path, max_bytes=MAX_GRAPH_BYTES)
         try:
-            self._rules = _rules(json.loads(content if content.strip() else "[]"))
+            self._rules = _rules(json.loads(content))
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from None
         except (ValueError, RecursionError) as error:

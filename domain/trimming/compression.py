@@ -30,7 +30,7 @@ def choose(page: Page, output: Output, focus: Focus) -> None:
 def squeeze(page: Page, most: int) -> None:
     """The last resort, for what is still too long: its errors, its start and its end."""
     page.cut()
-    page.rewritten, page.notes, page.footer = {}, {}, ""
+    page.rewritten, page.notes, page.footer, page.one_mark = {}, {}, "", ""
     page.width = most // (2 if len(page) == 1 else 8)
     page.ends(most // 3, most // 6)
     page.pin_faults(most // 8)

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import groupby, pairwise
 
 from botledger.domain.trimming.focus import Focus
-from botledger.domain.trimming.page import Page, each_line
+from botledger.domain.trimming.page import PINNED, Page, each_line
 
 LISTING_CHARS = 6000
 HITS_CHARS = 5000
@@ -15,6 +15,8 @@ _FOLDER = re.compile(r"\n\r?\n[^\s:]{1,300}:\r?(?=\n)")
 _PATH = re.compile(r"[^\s:/]*+/[^\s:]*+\r?")
 _HIT = re.compile(r"[^\s:./]*+[./][^\s:]*+:.")
 _PADDING = re.compile(r"[ \t]{2,}|\t|\r?\n")
+_MINOR = re.compile(r"/(?:[.]|__|(?:tests?|docs?|examples?|node_modules|build|dist|vendor)(?:/|$))")
+_MANY_SIBLINGS = 50
 _MOST_LINES = 5000
 _MOST_FOLDERS = 4000
 _NAMES_CHARS = 600
@@ -52,12 +54,17 @@ def choose_tree(page: Page, focus: Focus) -> None:
     folders = list(pairwise([*heads[:_MOST_FOLDERS], len(page)]))
     top = page.lines[heads[0]].rstrip(":\r/") + "/"
 
+    paths = {start: page.lines[start].rstrip(":\r").removeprefix(top[:-1]) for start, _ in folders}
+    siblings = Counter(path.rpartition("/")[0] for path in paths.values())
+
     def rank(folder: tuple[int, int]) -> tuple[float, int]:
-        names = page.lines[folder[0]].rstrip(":\r").removeprefix(top[:-1]).split("/")
-        minor = any(name.startswith((".", "__")) or "test" in name for name in names[1:])
-        return len(names) + 2 * minor - 1.5 * (names[-1] in focus.words), folder[0]
+        """Lowest first. One of a few siblings says more than one of many."""
+        parent, _, name = (path := paths[folder[0]]).rpartition("/")
+        is_minor = _MINOR.search(path) or siblings[parent] > _MANY_SIBLINGS
+        return path.count("/") + 3 * bool(is_minor) - 1.5 * (name in focus.words), siblings[parent]
 
     page.cut()
+    page.one_mark = "relative to the first folder; any that is not listed was cut"
     page.offer(each_line(range(heads[0])), 600)
     room = LISTING_CHARS
     for start, end in sorted(folders, key=rank):
@@ -69,12 +76,12 @@ def choose_tree(page: Page, focus: Focus) -> None:
         while stop < end and len(names) < most and len(page.lines[stop]) < LISTING_CHARS:
             names += "  " + _PADDING.sub("  ", page.lines[stop].strip())
             stop += 1
+        names += "  …" * any(line.strip() for line in page.lines[stop : min(end, stop + 2)])
         page.rewritten |= dict.fromkeys(range(start, stop), "")
         page.rewritten[start] = (
             head if start == heads[0] else head.removeprefix(top)
         ) + names.rstrip()
         room = min(room - 20, page.offer([(start, stop)], room))
-    page.footer = f"[{len(heads):,} folders or more. Paths are relative to the first.]"
     _pin_complaints(page)
 
 
@@ -129,10 +136,7 @@ def choose_table(page: Page, focus: Focus) -> None:
 def _pin_complaints(page: Page) -> None:
     """Such as "ls: cannot open …". Elsewhere in a listing, "error" is part of a name or a hit."""
     lines = [n for n in page.faults if re.match(r"\w+: |\[", page.lines[n])]
-    for number in lines:
-        if page.rewritten.get(number) == "" and not page.states[number]:
-            del page.rewritten[number]
-    page.offer(each_line(lines), 2000)
+    page.offer(each_line(lines), 2000, PINNED)
 
 
 def _mostly(pattern: re.Pattern[str], lines: list[str], *, whole: bool = True) -> bool:

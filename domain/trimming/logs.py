@@ -1,12 +1,13 @@
 """Logs, builds and test runs: the failures, what led to them, and the verdict."""
 
 import re
+from itertools import takewhile
 
 from botledger.domain.trimming.faults import kind_of
 from botledger.domain.trimming.focus import Focus
-from botledger.domain.trimming.page import PINNED, Page, each_line
+from botledger.domain.trimming.page import PINNED, Page, Span, each_line
 
-WHOLE_CHARS = 2500
+WHOLE_CHARS = 2000
 CONTEXT_CHARS = 1200
 WIDTH = 500
 
@@ -30,19 +31,28 @@ def is_log(sample: str) -> bool:
 
 
 def choose(page: Page, focus: Focus) -> None:
-    page.width = WIDTH
+    page.width = max(WIDTH, 2 * WHOLE_CHARS // len(page))
     if len(page.text) > WHOLE_CHARS:
         page.cut()
         page.ends(400, 600)
         first = sorted(page.faults[:_MOST_FAULTS], reverse=True)
         room = page.offer(each_line(_own_frames(page, first), after=1), CONTEXT_CHARS)
-        room = page.offer(each_line(first, before=2, after=3), room + CONTEXT_CHARS // 2)
+        room = page.offer(
+            (_around(page, fault) for fault in first), min(room, 200) + CONTEXT_CHARS // 2
+        )
         room = page.offer(each_line(_headings(page)), room + CONTEXT_CHARS // 3)
         page.offer(each_line(focus.lines_of(page.text)), room)
         if not first:
             page.offer(each_line(_one_of_each_kind(page)), WHOLE_CHARS)
     page.ends(0, 150, PINNED)
     page.pin_faults()
+
+
+def _around(page: Page, fault: int) -> Span:
+    """What it says of itself, and what led to it, unless those are a library's frames."""
+    before, after = page.lines[max(0, fault - 2) : fault], page.lines[fault + 1 : fault + 4]
+    start = fault if any(_LIBRARY.search(line[:WIDTH]) for line in before) else fault - 2
+    return start, fault + 1 + len([*takewhile(lambda line: not _FRAME.match(line), after)])
 
 
 def _own_frames(page: Page, faults: list[int]) -> list[int]:

@@ -60,9 +60,8 @@ def _outline(page: Page, focus: Focus, heads: re.Pattern[str], lead: int) -> Non
     outermost = sorted(names, key=lambda n: page.lines[n].find(names[n]) // 4)
     room = page.offer(each_line(outermost), room + OUTLINE_CHARS)
     room = page.offer(each_line(focus.lines_of(page.text), before=1, after=2), room)
-    if lead or len(names) < 3:  # Then the heads alone say too little.
-        room = page.offer(each_line(outermost, after=lead), room)
-        page.offer(each_line(range(len(page))), room)
+    room = page.offer(each_line(outermost, after=lead), room)
+    page.offer(each_line(range(len(page))), min(room, PARTS_CHARS))
 
 
 def _wanted(page: Page, parts: list[Span], names: dict[int, str], focus: Focus) -> list[Span]:

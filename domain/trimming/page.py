@@ -35,6 +35,8 @@ class Page:
         self.notes: dict[int, str] = {}
         """For the mark that begins at a line."""
         self.footer = ""
+        self.one_mark = ""
+        """If set, this is said once at the end, in place of a mark for each cut."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -55,7 +57,7 @@ class Page:
             if (cost := self._cost(start, end, room)) <= room:
                 room -= cost
                 for number in range(start, end):
-                    self.states[number] = max(state, self.states[number])
+                    self._show(number, state)
             elif (misses := misses + 1) > _MOST_MISSES:
                 break
         return room
@@ -67,7 +69,7 @@ class Page:
                 room -= min(len(self.lines[number]), self.width) + 1
                 if room < 0 and count:
                     break
-                self.states[number] = max(state, self.states[number])
+                self._show(number, state)
 
     def pin_faults(self, room: int = MAX_FAULT_CHARS) -> None:
         self.offer(each_line(self.faults), room, PINNED)
@@ -83,7 +85,9 @@ class Page:
         offset = 0
         for start, end, state in self.stretches():
             whole = "\n".join(self.lines[start:end])
-            if state in (CUT, KNOWN) and len(whole) >= LEAST_CUT_CHARS:
+            if state == CUT and self.one_mark:
+                pass
+            elif state in (CUT, KNOWN) and len(whole) >= LEAST_CUT_CHARS:
                 what = "cut" if state == CUT else "unchanged since last shown"
                 count = "1 line" if end - start == 1 else f"{end - start} lines"
                 parts.append(mark(f"{count} {what}{self.notes.get(start, '')}", id, (start, end)))
@@ -92,8 +96,14 @@ class Page:
             else:
                 parts += self._each(start, end, offset, id)
             offset += len(whole) + 1
-        text = "\n".join([*parts, self.footer] if self.footer else parts)
+        parts += filter(None, (self.footer, self.one_mark and mark(self.one_mark, id)))
+        text = "\n".join(parts)
         return text + "\n" if self.text.endswith("\n") else text
+
+    def _show(self, number: int, state: int) -> None:
+        if state == PINNED and self.states[number] == CUT:
+            self.rewritten.pop(number, None)  # The line that it was merged into is not shown.
+        self.states[number] = max(state, self.states[number])
 
     def _each(self, start: int, end: int, offset: int, id: int) -> Iterator[str]:
         for number in range(start, end):
@@ -106,7 +116,7 @@ class Page:
 
     def _cost(self, start: int, end: int, room: int) -> int:
         beside = self.states[max(start - 1, 0) : end + 1]
-        cost = 0 if any(beside) else MARK_CHARS
+        cost = 0 if any(beside) or self.one_mark else MARK_CHARS
         for number in range(start, end):
             if not self.states[number]:
                 cost += min(len(self.rewritten.get(number, self.lines[number])), self.width) + 1

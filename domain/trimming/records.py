@@ -6,6 +6,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from botledger.domain.trimming import faults
 from botledger.domain.trimming.focus import Focus
 from botledger.domain.trimming.recall import mark
 
@@ -57,7 +58,7 @@ def dump(value: Any) -> str:
 
 def _sampled(value: Any, room: int, names: list[str]) -> str:
     if isinstance(value, str) and len(value) > (most := max(room, _LEAST_ROOM)):
-        return dump(f"{value[: most // 2]}…({len(value) - most:,} cut)…{value[-most // 2 :]}")
+        return dump(_ends_and_faults(value, most // 2))
     if not value or not isinstance(value, dict | list):
         return dump(value)
     is_list = isinstance(value, list)
@@ -76,6 +77,14 @@ def _sampled(value: Any, room: int, names: list[str]) -> str:
     if len(keys) < len(value):
         parts.append(f" <{len(keys)} of {len(value):,} shown{_fields(value) if is_list else ''}>")
     return ("[{}]" if is_list else "{{{}}}").format(",".join(parts))
+
+
+def _ends_and_faults(text: str, each: int) -> str:
+    """A long string can be a whole log."""
+    middle = text[each:-each]
+    spots = sorted(at for _, at in islice(faults.spots(middle), _MOST_PICKED))
+    told = "".join(f"{middle[max(0, at - 40) : at + 120]}…" for at in spots)
+    return f"{text[:each]}…({len(middle):,} cut)…{told}{text[-each:]}"
 
 
 def _chosen(value: Any, room: int, names: list[str]) -> list[Any]:

@@ -26,7 +26,7 @@ class Repeats:
     def fold(self, page: Page) -> None:
         """Mark as known those of the page's shown lines that need not be shown again."""
         for start, end, state in list(page.stretches()):
-            if state == CUT or end - start > MAX_LINES:
+            if state == CUT or page.rewritten or end - start > MAX_LINES:
                 continue
             bodies, numbers = _split(page.lines[start:end])
             before = list(map(self._follows.get, _leads(bodies)))

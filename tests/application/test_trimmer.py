@@ -155,6 +155,11 @@ def test_long_json_gives_its_count_fields_samples_errors_and_what_the_task_names
     assert (len(shown) < 600, trimmer.recall(**marks(shown)[0])) == (True, text)
 
 
+def test_an_error_deep_in_a_json_string_survives_with_the_exit_code():
+    shown = Trimmer().trim(*RUN, json.dumps({"stdout": log(), "exit_code": 1}), failed=True)
+    assert all(part in shown for part in ("disk /dev/sdb is full", '"exit_code":1', "a sample"))
+
+
 def test_short_json_loses_only_its_padding():
     value = {"rows": [{"name": "two  spaces", "n": n} for n in range(30)]}
     shown = Trimmer().trim("api", None, text := json.dumps(value, indent=4))

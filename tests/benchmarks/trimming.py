@@ -85,9 +85,14 @@ SHAPES = {
     "hits": lambda n: f"src/part{n // 9}.py:{n}:    return value\n",
     "table": lambda n: f"{n},name {n},12.50,stock\n",
     "JSON": lambda n: f'{{"id": {n}, "name": "item {n}", "price": 12.5}},',
+    "JSON numbers": lambda n: "1.5,",
+    "JSON lists": lambda n: "[[]],",
     "one line": lambda n: f"word{n} ",
     "one letter": lambda n: "a" * 50,
     "empty lines": lambda n: "\n" * 50,
+    "short lines": lambda n: f"{n % 97}\n",
+    "one word": lambda n: "error " * 8,
+    "spaces": lambda n: " " * 50,
     "brackets": lambda n: "[" * 50,
     "Chinese": lambda n: f"第{n}行的内容没有什么特别之处。\n",
 }
@@ -99,7 +104,7 @@ def speed():
         rates = []
         for size in (10**6, 10**7):
             text = "".join(map(piece, range(size // len(piece(99_999).encode()))))
-            text = f"[{text}0]" if name == "JSON" else text
+            text = f"[{text}0]" if name.startswith("JSON") else text
             began = process_time()
             Trimmer("Fix parse_date in HttpClient").trim("shell", "run", text)
             rates.append(f"{len(text.encode()) / (process_time() - began) / 1e6:.0f}")
