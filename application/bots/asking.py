@@ -55,7 +55,7 @@ class Asking:
     async def step(self) -> Result | None:
         """One answer of the model. Returns the result if that ends the turn."""
         turn, route = self._turn, self._route()
-        granted = self._toolbox.of(turn.bot)
+        granted = self._toolbox.of(turn.bot, turn.tools)
         tools = tuple(tool.spec for tool in granted.values())
         beside = estimate_tokens(turn.role or "")
         beside += sum(estimate_tokens(t.description + json.dumps(t.parameters)) for t in tools)
@@ -165,6 +165,7 @@ class Asking:
     def _summarised(self, session: Session, id: str, landed: Attempt) -> Result | _Heard | None:
         turn, text = self._turn, session.text(id, _answer_of(landed), str)
         assert landed.ended
+        turn.books.book_summary(session, landed.ended.bill)
         if landed.ended.cause not in (None, "length"):
             return None
         if not text or text.isspace():

@@ -10,7 +10,7 @@ from typing import Any, get_args
 from attrs import evolve, frozen
 
 from botledger.application import limits, results
-from botledger.application.bots import roster, turn
+from botledger.application.bots import beginning, roster
 from botledger.application.bots.toolbox import Errand, LedgerTool, Wait
 from botledger.application.ids import new_id
 from botledger.application.learning.knowledge import Knowledge
@@ -40,7 +40,7 @@ class BotPreview:
     need: Need
     ranking: Ranking
     basis: str
-    """A digest of the bindings and routes. Load and evidence matter only if they change the winner."""
+    """A digest of bindings and routes. Load and evidence matter only if they change the winner."""
     code: str
     """Save it before dispatching. It finds the submission, holds only ids and grants nothing."""
 
@@ -117,7 +117,7 @@ def _hand_over(
 ) -> None:
     """In a side chat of its own, under that Bot's bindings and no others."""
     terms = evolve(terms, bot=bot, via=delegation.chain_of(terms))
-    turn.begin(session, id, Opened(bot, id, terms.tenant), request, terms, owner=None, **links)
+    beginning.begin(session, id, Opened(bot, id, terms.tenant), request, terms, owner=None, **links)
 
 
 # The tools of a Main Bot

@@ -38,6 +38,10 @@ class Grants:
     """It may delegate to other Bots."""
     enabled: Annotated[bool | None, Parameter(negative="--disabled")] = None
     """A disabled Bot makes no call."""
+    trim: Annotated[bool | None, Parameter(negative="--no-trim")] = None
+    """Shorten long tool output. It is on unless you turn it off."""
+    live_state: Annotated[bool | None, Parameter(negative="--no-live-state")] = None
+    """Tell a new chat what the last one was working on. It is on unless you turn it off."""
     concurrency: int | None = None
     """Its calls in flight at once."""
     max_steps: int | None = None

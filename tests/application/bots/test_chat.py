@@ -161,6 +161,7 @@ async def test_a_paid_summary_comes_before_the_window_fills(tmp_path):
         assert (summary.endswith("SUMMARY"), message) == (True, "Message 6")
         assert (await ledger.bots.chats("b"))[0].segments == 2
         assert len(await ledger.bots.messages("b")) == 15
+        assert (await ledger.savings()).net_usd == Decimal("-0.01")
         with pytest.raises(NoRoute, match="context window"):
             await ledger.bots.chat("b", "word " * 5000, chat="other")
 
