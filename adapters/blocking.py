@@ -11,6 +11,7 @@ from botledger.adapters.bootstrap import Home, Parts
 from botledger.adapters.loop import Loop
 from botledger.application.audit.service import Audit
 from botledger.application.bots.facade import Bots
+from botledger.application.groups.facade import Groups
 from botledger.application.history import Event
 from botledger.application.intake import Options
 from botledger.application.learning.service import Learning
@@ -70,6 +71,7 @@ class SyncLedger(_Twin[Ledger]):
         self.bots = SyncBots(self._loop, self._inner.bots)
         self.evidence = SyncLearning(self._loop, self._inner.evidence)
         self.schedules = SyncSchedules(self._loop, self._inner.schedules)
+        self.groups = SyncGroups(self._loop, self._inner.groups)
         self.library = SyncLibrary(self._loop, self._inner.library)
         atexit.register(self.close)
 
@@ -159,6 +161,29 @@ class SyncBots(_Twin[Bots]):
     preview = _blocking(Bots.preview)
     dispatch = _blocking(Bots.dispatch)
     find = _blocking(Bots.find)
+
+
+class SyncGroups(_Twin[Groups]):
+    create = _blocking(Groups.create)
+    update = _blocking(Groups.update)
+    show = _blocking(Groups.show)
+    all = _blocking(Groups.all)
+    post = _blocking(Groups.post)
+    posts = _blocking(Groups.posts)
+    round = _blocking(Groups.round)
+    pause = _blocking(Groups.pause)
+    resume = _blocking(Groups.resume)
+    draft_goal = _blocking(Groups.draft_goal)
+    goal = _blocking(Groups.goal)
+    start_goal = _blocking(Groups.start_goal)
+    resume_goal = _blocking(Groups.resume_goal)
+    pause_goal = _blocking(Groups.pause_goal)
+    stop_goal = _blocking(Groups.stop_goal)
+    report_task = _blocking(Groups.report_task)
+    pass_stage = _blocking(Groups.pass_stage)
+    rework = _blocking(Groups.rework)
+    revise_goal = _blocking(Groups.revise_goal)
+    forget_goal = _blocking(Groups.forget_goal)
 
 
 class SyncLearning(_Twin[Learning]):

@@ -1,6 +1,7 @@
 """How a stop, or an ending, reaches the tasks that are related to one."""
 
 from botledger.application import family
+from botledger.application.groups import floor
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.domain import card, task
@@ -23,6 +24,8 @@ def spread(session: Session, id: str) -> None:
         return
     if found.created.parent:
         session.execute(TASK, found.created.parent, task.resume, "tasks")
+    if found.terms.group:
+        floor.pass_on(session, id, found)
     if found.state != "succeeded":
         for rest, _ in list(session.scan(views.CARDS, f"{id}~")):
             session.execute(CARD, f"{id}~{rest}", card.withdraw)

@@ -51,7 +51,7 @@ class Options(TurnOptions, total=False):
     answer: Answer | None
 
 
-_TERMS = frozenset(fields_dict(Terms)) - {"bot", "via", "root"}
+_TERMS = frozenset(fields_dict(Terms)) - {"bot", "group", "via", "root"}
 _KNOWN = _TERMS | (frozenset(fields_dict(Request)) - {"functions"}) | {"check", "answer"}
 _MAX_DEADLINE = timedelta(days=366)
 

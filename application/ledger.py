@@ -20,6 +20,7 @@ from botledger.application.bots.toolbox import Toolbox
 from botledger.application.bots.trimming import RECALL_OUTPUT
 from botledger.application.bots.turn import Resumer
 from botledger.application.checks import Answer, Check, Functions
+from botledger.application.groups.facade import Groups
 from botledger.application.history import Event, Filter, Page, Subscription
 from botledger.application.hosted import HostAttempt, Hosted
 from botledger.application.intake import Options, TermOptions
@@ -85,6 +86,7 @@ class Ledger:
         chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
         self.library = library
         self.schedules = Schedules(journal, routes, clock)
+        self.groups = Groups(journal, routes, chatting, clock)
         self.bots = Bots(journal, routes, toolbox, chatting, knowledge, clock)
 
     # Doing work
@@ -281,7 +283,7 @@ class Ledger:
         since: date | None = None,
         until: date | None = None,
     ) -> Spend:
-        """`by` adds groups: day, month, route, model, scope, tenant, project, label, label:NAME."""
+        """`by`: day, month, route, model, scope, tenant, project, group, label or label:NAME."""
         return await self._journal.read(lambda s: spending.report(s, scope, by, since, until))
 
     async def savings(self, bot: str | None = None) -> SavingsReport:

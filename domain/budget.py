@@ -17,7 +17,7 @@ from botledger.domain.money import Usd
 from botledger.domain.request import check_name
 
 GLOBAL = "global"
-SCOPE_KINDS = ("tenant", "project", "bot")
+SCOPE_KINDS = ("tenant", "project", "bot", "group")
 
 Period = Literal["daily", "monthly", "task"]
 PERIODS: tuple[Period, ...] = ("task", "monthly", "daily")
@@ -64,8 +64,8 @@ def check_scope(scope: str) -> None:
         forms = [GLOBAL, *(f"{known}:{name or 'NAME'}" for known in SCOPE_KINDS)]
         raise BadInput(f"Unknown scope {scope!r:.60}. {suggest(str(scope), forms)}")
     check_name(name, "A scope's name")
-    if kind == "bot" and name != name.lower():
-        raise BadInput(f"A Bot's scope is in lower case. Write {scope.lower()!r}.")
+    if kind in ("bot", "group") and name != name.lower():
+        raise BadInput(f"A Bot's or a group's scope is in lower case. Write {scope.lower()!r}.")
 
 
 def default_scope(scope: str) -> str | None:

@@ -37,6 +37,8 @@ class Said:
     message: TextRef
     call: int | None = None
     """For a tool's result: which of the calls in the last answer it is for."""
+    by: str | None = None
+    """For a post in a group: the other Bot that made it."""
 
 
 @frozen
@@ -119,6 +121,12 @@ def check_turn(conversation: Conversation, task: str) -> None:
 def say(conversation: Conversation, said: Said) -> list[Event]:
     check_turn(conversation, said.task)
     return [said]
+
+
+def hear(conversation: Conversation, task: str, post: Said) -> list[Event]:
+    """A group's post stays the text of the turn that made it."""
+    check_turn(conversation, task)
+    return [post]
 
 
 def note(conversation: Conversation, task: str, noted: Noted) -> list[Event]:

@@ -154,6 +154,7 @@ class Terms:
     """No call starts after it, and one in flight is cut off."""
     store_text: bool = True
     bot: str | None = None
+    group: str | None = None
     via: tuple[str, ...] = ()
     """The Bots that delegated it, each of which is charged too."""
     root: str | None = None
@@ -185,6 +186,8 @@ class Terms:
             scopes += (f"tenant:{self.tenant}",)
         if self.project:
             scopes += (f"project:{self.project}",)
+        if self.group:
+            scopes += (f"group:{self.group}",)
         if self.bot:
             scopes += tuple(f"bot:{bot}" for bot in (*self.via, self.bot))
         return scopes

@@ -28,6 +28,11 @@ def result_of(call: ToolCall, text: str, *, failed: bool = False) -> Message:
     return Message("tool", text or "(no output)", call=evolve(call, arguments=""), failed=failed)
 
 
+def heard(by: str, post: Message) -> Message:
+    """Another member's post. Only its words are passed on, never the reasoning behind them."""
+    return Message("user", f"@{by} wrote:\n{post.text}")
+
+
 class Transcript:
     """Built once for a turn and then only added to, so that a step costs nothing for its past."""
 

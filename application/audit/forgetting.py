@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from botledger.application import family, recovery
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import book, schedule, task
+from botledger.domain import book, goal, schedule, task
 from botledger.domain.book import BOOK, BOOK_ID
-from botledger.domain.conversation import CONVERSATION, summary_owner
+from botledger.domain.conversation import CONVERSATION, conversation_id, summary_owner
 from botledger.domain.errors import NotFound, WrongState
+from botledger.domain.group import GROUP, Group
 from botledger.domain.task import TASK
 
 Finder = Callable[[Session, str], Iterable[str]]
@@ -34,15 +35,33 @@ def _summaries_of(session: Session, id: str) -> Iterable[str]:
     return (summary_owner(c) for c in chats if c and session.load(CONVERSATION, c).segments > 1)
 
 
+def summaries_in(session: Session, group: Group) -> Iterable[str]:
+    """Any member's summary may draw on any post."""
+    chats = (conversation_id(group.chat_of(member)) for member in group.heard)
+    return (summary_owner(c) for c in chats if session.load(CONVERSATION, c).segments > 1)
+
+
+def _summaries_of_group(session: Session, id: str) -> Iterable[str]:
+    group = session.load(TASK, id).terms.group
+    return summaries_in(session, session.load(GROUP, group)) if group else ()
+
+
+def _goals_of(session: Session, tenant: str) -> Iterable[str]:
+    ids = (id for id, _ in session.scan(views.GROUPS))
+    return (goal.text_owner(id) for id in ids if session.load(GROUP, id).tenant == tenant)
+
+
 # A feature that keeps text under an id of its own adds a function here that finds those ids.
 
 OF_TASK: tuple[Finder, ...] = (
     _delegated_by,
     _summaries_of,
+    _summaries_of_group,
 )
 """Given a task's id: the other owners whose text goes with that task's."""
 OF_TENANT: tuple[Finder, ...] = (
     _tasks_of,
+    _goals_of,
     _schedules_of,
 )
 """Given a tenant: the owners of its text."""

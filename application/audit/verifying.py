@@ -12,7 +12,7 @@ from botledger.application.log import chain, codec
 from botledger.application.log.session import rebuild_views
 from botledger.application.ports.store import Reader, Record, Transaction
 from botledger.application.zones import zone
-from botledger.domain import book, conversation
+from botledger.domain import book, conversation, group
 from botledger.domain.attempt import ATTEMPT
 from botledger.domain.audit import Accountant, Broken
 from botledger.domain.card import CARD
@@ -117,7 +117,7 @@ class _NamedTexts:
         self._gone: set[str] = set()
 
     def see(self, record: Record, task: str | None, event: object) -> None:
-        task = event.task if isinstance(event, conversation.Said) else task
+        task = event.task if isinstance(event, conversation.Said | group.Posted) else task
         match event:
             case book.Forgot():
                 self._gone.update(self._owed.pop(event.task, ()))

@@ -75,7 +75,7 @@ class Acting:
 
     def _allow(self, index: int, call: ToolCall) -> _Allowed | None:
         """A call that may not be made gets its error here, and nothing happens."""
-        turn, tools = self._turn, self._toolbox.of(self._turn.bot)
+        turn, tools = self._turn, self._toolbox.of(self._turn.bot, self._turn.tools)
         try:
             if index == turn.acting:
                 turn.acting = None

@@ -6,7 +6,7 @@ import anyio
 
 from botledger.application import family, results, submissions
 from botledger.application.background import plain_task_group
-from botledger.application.bots import injecting, roster, trimming, turn
+from botledger.application.bots import beginning, injecting, roster, trimming, turn
 from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Toolbox
 from botledger.application.ids import new_id
@@ -54,7 +54,9 @@ class Chatting:
         """Turns of one conversation never overlap: an earlier one is seen through first."""
         while True:
             id = new_id()
-            begin = partial(turn.begin, id=id, chat=chat, request=request, terms=terms, key=key)
+            begin = partial(
+                beginning.begin, id=id, chat=chat, request=request, terms=terms, key=key
+            )
             try:
                 look = partial(self._look, id, chat, request, key)
                 state, last, notes = await self._journal.read(look)

@@ -8,6 +8,8 @@ from attrs import define, field
 
 from botledger.application.bots import roster
 from botledger.application.bots.pacing import Pacing
+from botledger.application.bots.toolbox import LedgerTool
+from botledger.application.groups import briefing
 from botledger.application.log import views
 from botledger.application.log.journal import Job
 from botledger.application.log.session import Session
@@ -19,7 +21,7 @@ from botledger.domain.bot import BOT, Bot
 from botledger.domain.conversation import CONVERSATION, Said
 from botledger.domain.request import Message
 from botledger.domain.task import TASK
-from botledger.domain.transcript import Transcript
+from botledger.domain.transcript import Transcript, heard
 
 T = TypeVar("T")
 
@@ -31,6 +33,8 @@ class Turn:
     bot: Bot
     role: str | None
     """As it was when the turn began, so that the prompt's start stays in the provider's cache."""
+    tools: tuple[LedgerTool, ...]
+    """Those that come with its place in a group."""
     transcript: Transcript
     pacing: Pacing
     acting: int | None
@@ -41,11 +45,13 @@ class Turn:
     @staticmethod
     def load(session: Session, id: str, bot_id: str, conversation_id: str) -> "Turn":
         found, chat = session.load(BOT, bot_id), session.find(CONVERSATION, conversation_id)
+        briefed = briefing.load(session, id, bot_id)
         return Turn(
             id=id,
             conversation=conversation_id,
             bot=found,
-            role=roster.role_of(session, found),
+            role="\n\n".join(filter(None, (roster.role_of(session, found), briefed.text))) or None,
+            tools=briefed.tools,
             transcript=transcript(session, conversation_id),
             pacing=Pacing.load(session, conversation_id),
             acting=chat.acting if chat and chat.turn == id else None,
@@ -111,5 +117,5 @@ def transcript(session: Session, id: str) -> Transcript:
             if text := session.text(noted.owner, noted.text, str):
                 made.add_note(text)
         if said and (message := session.text(said.task, said.message, Message)):
-            made.add(message, said.call)
+            made.add(heard(said.by, message) if said.by else message, said.call)
     return made

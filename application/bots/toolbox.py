@@ -73,8 +73,9 @@ class Toolbox:
         """The Bot's tools that another program defined. Its turns are for that program to run."""
         return [name for name in bot.bindings.tools if name not in self._granted]
 
-    def of(self, bot: Bot) -> dict[str, Tool | LedgerTool]:
+    def of(self, bot: Bot, of_turn: Iterable[LedgerTool] = ()) -> dict[str, Tool | LedgerTool]:
         granted = {n: self._granted[n] for n in bot.bindings.tools if n in self._granted}
+        granted |= {tool.spec.name: tool for tool in of_turn}
         return granted | {
             n: t for n, t in self._implied.items() if t.comes_with and t.comes_with(bot)
         }

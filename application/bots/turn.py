@@ -1,59 +1,24 @@
-"""Beginning a turn, and going from step to step until it ends or has to wait."""
+"""Going from step to step until a turn ends or has to wait."""
 
-from collections.abc import Callable
 from functools import partial
 
 from attrs import frozen
 
-from botledger.application import family, submissions
+from botledger.application import family
 from botledger.application.bots.acting import Acting
 from botledger.application.bots.asking import Asking
 from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Toolbox
+from botledger.application.groups import briefing
 from botledger.application.log.session import Session
 from botledger.application.results import Result
 from botledger.application.running.run import Course, Run, Services
-from botledger.domain import bot, conversation, task
+from botledger.domain import conversation
 from botledger.domain.bot import BOT, Rebound
-from botledger.domain.conversation import CONVERSATION, Opened, Said
+from botledger.domain.conversation import CONVERSATION
 from botledger.domain.errors import Refused, WrongState
-from botledger.domain.request import Request, Terms
-from botledger.domain.task import TASK, Created, Halted
-
-
-def begin(
-    session: Session,
-    id: str,
-    chat: Opened,
-    request: Request | None,
-    terms: Terms,
-    *,
-    owner: str | None,
-    after: str | None = None,
-    key: str | None = None,
-    parent: str | None = None,
-    preface: Callable[[Session], None] | None = None,
-) -> None:
-    """A turn with no request only makes a checkpoint. With no owner, it is queued."""
-    where = conversation.conversation_id(chat)
-    submissions.check_key(session, key, request, where)
-    bot.check_enabled(session.load(BOT, chat.bot))
-    created = Created(
-        kind="turn",
-        terms=terms,
-        request=session.keep(id, request) if request else None,
-        owner=owner,
-        key=key,
-        conversation=where,
-        parent=parent,
-    )
-    session.create(TASK, id, task.create, created)
-    session.execute(CONVERSATION, where, conversation.begin_turn, chat, id, after)
-    if preface:
-        preface(session)
-    if request:
-        said = Said(id, session.keep(id, request.messages[-1]))
-        session.execute(CONVERSATION, where, conversation.say, said)
+from botledger.domain.request import Request
+from botledger.domain.task import TASK, Halted
 
 
 @frozen
@@ -68,6 +33,7 @@ class Resumer:
         created = session.load(TASK, id).created
         where, bot_id, ask = created.conversation, created.terms.bot, created.request is not None
         assert where and bot_id
+        briefing.check_floor(session, id)
         conversation.check_turn(session.load(CONVERSATION, where), id)
         if ask and session.text(id, created.request, Request) is None:
             raise WrongState(f"The text of task {id} was erased. Send the message again.")

@@ -17,6 +17,8 @@ from botledger.domain.effort.pace import PACE
 from botledger.domain.errors import StoreError
 from botledger.domain.evidence.ratings import RATINGS
 from botledger.domain.evidence.stock import STOCK
+from botledger.domain.goal import GOAL
+from botledger.domain.group import GROUP
 from botledger.domain.money import plain
 from botledger.domain.plan import PLAN
 from botledger.domain.reservation import RESERVATION
@@ -36,6 +38,8 @@ AGGREGATES: tuple[Aggregate[Any], ...] = (
     PACE,
     SCHEDULE,
     CARD,
+    GROUP,
+    GOAL,
     SAVINGS,
     STOCK,
     RATINGS,

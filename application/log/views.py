@@ -22,13 +22,14 @@ from botledger.domain.evidence.lessons import Editions
 from botledger.domain.evidence.ratings import Ratings
 from botledger.domain.evidence.stats import ANY_EFFORT, SCHEMAS, Stats
 from botledger.domain.evidence.stock import Stock
+from botledger.domain.group import Group
 from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held, Reservation
 from botledger.domain.savings import Booked, Original, Savings, Sum
 from botledger.domain.schedule import Schedule
 from botledger.domain.task import Task
 
-VERSION = 2
+VERSION = 3
 """Raise it when a view or an aggregate's state changes shape. The rows are then rebuilt."""
 
 SNAPSHOT_EVERY = 100
@@ -65,6 +66,8 @@ IN_DOUBT = View("doubt", Attempt)
 OUTAGES = View("outage", Outage)
 """By route."""
 BOTS = View("bot", Bot)
+GROUPS = View("group", str)
+"""By id, its name."""
 OPEN_TURNS = View("open-turns", int)
 """By Bot, its turns that are queued or running."""
 IN_FLIGHT = View("in-flight", int)
@@ -167,6 +170,8 @@ def project(
             rows.put(EDITIONS, "evidence", evolve(editions(rows), ratings=version))
         case Bot():
             rows.put(BOTS, id, new)
+        case Group() if old is None:
+            rows.put(GROUPS, id, new.name)
         case Conversation() if old is None:
             rows.put(CHATS, id, new.opened.tenant or "")
         case Savings():
@@ -187,7 +192,8 @@ def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
     rows.put(TASKS, id, new)
     if old is None and new.created.key:
         rows.put(KEYS, new.created.key, id)
-    if old is None and new.terms.bot and new.created.request and not new.created.parent:
+    is_private = not (new.created.parent or new.terms.group)
+    if old is None and new.terms.bot and new.created.request and is_private:
         key = latest_key(new.terms.bot, new.terms.tenant)
         if rows.get(LATEST_CHATS, key) != new.created.conversation:
             rows.put(LATEST_CHATS, key, new.created.conversation)

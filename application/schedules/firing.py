@@ -5,7 +5,7 @@ from itertools import islice
 from attrs import evolve
 
 from botledger.application import family
-from botledger.application.bots import turn
+from botledger.application.bots import beginning
 from botledger.application.ids import new_id
 from botledger.application.log import views
 from botledger.application.log.session import Session
@@ -60,7 +60,7 @@ def _begin(session: Session, id: str, found: Schedule) -> str | None:
     if _is_under_way(session, after):
         return None
     request = Request(messages=(Message("user", text),))
-    turn.begin(session, task, chat, request, evolve(terms, bot=name), owner=None, after=after)
+    beginning.begin(session, task, chat, request, evolve(terms, bot=name), owner=None, after=after)
     return task
 
 
