@@ -59,6 +59,7 @@ def _connect(settings: RouteSettings, given: _Described, reader: type[Reader]) -
         edit=Mode(given.edit_args),
         model=given.model_args,
         effort=given.effort_args,
+        version=(),  # An unknown program might take the question for a task.
     )
     common = {name: v for name, v in settings.options.items() if name in fields_dict(Options)}
     return described(evolve(settings, options=common))

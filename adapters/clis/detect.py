@@ -15,8 +15,8 @@ _MAX_BYTES = 2**16
 _VERSION = re.compile(r"(?<![\d.])\d{1,9}\.\d{1,9}\.\d{1,9}(?:-?[a-z]{1,9}\.?\d{0,9})?")
 
 
-async def version(program: str, env: Mapping[str, str]) -> str | None:
-    found = _VERSION.search(await _ask([program, "--version"], env, stderr=False))
+async def version(program: str, env: Mapping[str, str], args: tuple[str, ...]) -> str | None:
+    found = args and _VERSION.search(await _ask([program, *args], env, stderr=False))
     return found[0] if found else None
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,7 +34,7 @@ _INHERITED = (
     "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy",
 )  # fmt: skip
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_API_KEY = re.compile(r"(KEY|AUTH_TOKEN)$(?<!OAUTH_TOKEN)", re.IGNORECASE)
+_API_KEY = re.compile(r"(API_?KEY|_AUTH_TOKEN)$", re.IGNORECASE)
 _SECRET = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 
 
@@ -43,6 +44,10 @@ class Options:
     pass_env: tuple[str, ...] = ()
     model: str | None = None
     """The tool's name for the route's model."""
+
+
+def without_api_keys(env: Mapping[str, str], also: str | None = None) -> dict[str, str]:
+    return {name: v for name, v in env.items() if name != also and not _API_KEY.search(name)}
 
 
 class CliProvider(Provider):
@@ -75,12 +80,12 @@ class CliProvider(Provider):
         """The few questions that must be answered before a first run."""
         if self._driven_as or not (program := self.program):
             return
-        cli = self.cli
+        cli, env = self.cli, self.environment()
         if self._subscribed and cli.login and cli.login.api_key:
-            state = await detect.login(program, self.environment(), cli.login)
+            state = await detect.login(program, env, cli.login)
             if state == "api-key":
                 raise Unbilled(self.wrong_login(state) or "")
-        if cli.majors and (found := await detect.version(program, self.environment())):
+        if cli.majors and (found := await detect.version(program, env, cli.version)):
             cli = cli.majors.get(found.partition(".")[0], cli)
         self._driven_as = cli
 
@@ -108,11 +113,7 @@ class CliProvider(Provider):
         if settings.base_url and cli.url_variable:
             env[cli.url_variable] = settings.base_url
         if self._subscribed:
-            return {
-                name: value
-                for name, value in env.items()
-                if name != settings.api_key_env and not _API_KEY.search(name)
-            }
+            return without_api_keys(env, settings.api_key_env)
         if settings.api_key_env and self._key:
             env |= dict.fromkeys(filter(None, (settings.api_key_env, cli.key_variable)), self._key)
         return env

@@ -18,7 +18,7 @@ _KINDS: dict[Kind, str] = {
     r"|exceeded your (current )?quota|credit balance is too low",
     "login": _STATUS.format(401) + r"|(invalid|incorrect|missing|no) (x-)?api.key"
     r"|api key not valid|not (logged|signed) in|not authenticated|auth_error"
-    r"|authentication (failed|required)|set an auth method|run /login",
+    r"|authentication (failed|required)|(set an|invalid) auth method|(run|use) /login",
     "rate": _STATUS.format(429) + r"|rate.limit|too many requests|resource.exhausted",
 }
 _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}

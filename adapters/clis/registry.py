@@ -53,7 +53,7 @@ CODEX = Cli(
     name="codex",
     program="codex",
     reader=CodexReader,
-    args=_words("exec --json --skip-git-repo-check --ephemeral -"),
+    args=_words("exec --json --skip-git-repo-check --ephemeral --config=approval_policy=never -"),
     # A command that a rule allows runs outside the sandbox.
     read_only=Mode(("--sandbox=read-only", "--ignore-rules")),
     edit=Mode(("--sandbox=workspace-write",)),

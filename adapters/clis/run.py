@@ -19,8 +19,6 @@ from botledger.domain.pricing import Usage
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 MAX_EVENTS = 500_000
-LINGER_S = 5.0
-"""How long a tool may stay after its last event."""
 
 _STDERR_BYTES = 4096
 _SHOWN_CHARS = 600
@@ -97,8 +95,8 @@ class Run:
             self._replies.send_nowait(b"".join(reader.outbox))
             reader.outbox.clear()
         if reader.closed:
-            linger = 0 if reader.converses else LINGER_S
-            self._lingering.deadline = min(self._lingering.deadline, anyio.current_time() + linger)
+            until = anyio.current_time() + reader.linger_s
+            self._lingering.deadline = min(self._lingering.deadline, until)
         elif reader.hopeless:
             self._lingering.cancel()
         elif self._at_ceiling():

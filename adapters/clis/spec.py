@@ -59,6 +59,7 @@ class Cli:
     url_variable: str | None = None
     vendor: str | None = None
     """Whose price list applies to its models."""
+    version: tuple[str, ...] = ("--version",)
     login: Login | None = None
     install: str | None = None
     """The makers' shell command."""

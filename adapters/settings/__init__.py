@@ -64,4 +64,6 @@ def _anchored(route: RouteSettings, home: Path) -> RouteSettings:
     model = route.model or ""
     if route.provider == "local" and model.lower().endswith(".gguf") and model[0] != "~":
         return evolve(route, model=str(home / model))
+    if route.command and "/" in route.command and route.command[0] != "~":
+        return evolve(route, command=str(home / route.command))
     return route

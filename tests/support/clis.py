@@ -92,7 +92,7 @@ class Rig:
     route: dict
     holder: int
 
-    def provider(self, **changes):
+    def provider(self, /, **changes):
         return connect(**self.route | changes)
 
     def processes(self):

@@ -20,6 +20,7 @@ _AUTH_REQUIRED, _NO_SUCH_METHOD = -32000, -32601
 
 class AcpReader(Reader):
     converses = True
+    linger_s = 0.0
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)

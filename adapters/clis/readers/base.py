@@ -39,6 +39,8 @@ class Reader:
     """And with an amount, so that no price is needed."""
     converses: ClassVar[bool] = False
     """Its input is what it puts in `outbox`, in place of the prompt."""
+    linger_s: ClassVar[float] = 5.0
+    """How long the tool may stay once it is `closed`."""
     greetings: ClassVar[tuple[str, ...]] = ()
     """The types of the events that come before any request to a model."""
 

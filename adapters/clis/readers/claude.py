@@ -48,7 +48,8 @@ class ClaudeReader(Reader):
             self.hopeless = True
 
     def _result(self, result: Json) -> None:
-        self.closed = True
+        # Work in the background is followed by a further result.
+        self.closed = not result.get("subagent_stats", {}).get("started_in_background")
         if result["subtype"] == "error_max_budget_usd":
             self.fail("It reached its own spending limit.", "ceiling")
         elif result["is_error"] or result["subtype"] != "success":

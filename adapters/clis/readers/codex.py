@@ -6,6 +6,8 @@ from botledger.domain.pricing import Usage
 
 
 class CodexReader(Reader):
+    linger_s = 0.2  # With no network, it would stay for five seconds.
+
     def event(self, event: Json) -> None:
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
