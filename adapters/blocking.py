@@ -73,7 +73,7 @@ class SyncLedger(_Twin[Ledger]):
         self.schedules = SyncSchedules(self._loop, self._inner.schedules)
         self.groups = SyncGroups(self._loop, self._inner.groups)
         self.library = SyncLibrary(self._loop, self._inner.library)
-        atexit.register(self.close)
+        atexit.register(self._close_at_exit)
 
     preview = _blocking(Ledger.preview)
     confirm = _blocking(Ledger.confirm)
@@ -120,8 +120,12 @@ class SyncLedger(_Twin[Ledger]):
 
         Calls that other threads still have under way are cancelled, and recorded as that.
         """
-        atexit.unregister(self.close)
+        atexit.unregister(self._close_at_exit)
         self._loop.close(self._inner.aclose)
+
+    def _close_at_exit(self) -> None:
+        self._loop.exiting = True
+        self.close()
 
     def __enter__(self) -> Self:
         return self

@@ -22,6 +22,7 @@ from botledger.domain.errors import StoreError, WrongState
 
 T = TypeVar("T")
 
+_PARK_S = 10.0
 _CUT_OFF = "The ledger was closed during this call, which is recorded as interrupted."
 
 _INHERITED: list[object] = []
@@ -63,6 +64,7 @@ class Loop:
         self._lock = threading.RLock()  # A signal handler may close it in the middle of a call.
         self._running: _Running | None = None
         self._last: _Call[None] | None = None
+        self.exiting = False
         _FORKS.add(self)
 
     def call(self, function: Callable[[], Awaitable[T]]) -> T:
@@ -126,6 +128,11 @@ class Loop:
                 running = self._ready()
                 call_soon(running.token, partial(running.calls.start_soon, call.run))
             yield call.outcome
+        except StoreError:
+            if self.exiting and threading.current_thread().daemon:
+                # Ends it quietly. One that prints a traceback now can abort the interpreter.
+                raise SystemExit from None
+            raise
         finally:
             if os.getpid() == process:  # A forked child leaves its parent's call alone.
                 call.stop()
@@ -153,9 +160,25 @@ class Loop:
         assert self._last
         await self._last.run()
 
+    def _before_fork(self) -> None:
+        """Stop between two steps. An import copied midway would keep its lock for ever."""
+        self._lock.acquire()
+        running, parked = self._running, threading.Event()
+
+        def park() -> None:
+            parked.set()
+            with self._lock:
+                pass
+
+        if running and not self._last and running.thread is not threading.current_thread():
+            call_soon(running.token, park)
+            parked.wait(_PARK_S)
+
     def _in_child(self) -> None:
         _INHERITED.append(self._running)
         self._lock, self._running = threading.RLock(), None
 
 
-_FORKS = ForkHooks(child=Loop._in_child)
+_FORKS = ForkHooks[Loop](
+    before=Loop._before_fork, parent=lambda loop: loop._lock.release(), child=Loop._in_child
+)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 
 from attrs import evolve
 
@@ -53,6 +53,12 @@ class Descriptions:
             answered.add_done_callback(bell.ring)
             await bell.wait(left)
 
+    def _before_fork(self) -> None:
+        """Describing imports modules, and an import copied midway would keep its lock for ever."""
+        self._lock.acquire()
+        for answered, due in self._asked.values():
+            wait([answered], max(0, due - time.monotonic()))
+
     def _learn(self, name: str) -> None:
         self._known[name] = self._ask(self._providers[name])
         self._asked[name][0].set_result(None)
@@ -70,4 +76,8 @@ class Descriptions:
         return evolve(facts, unavailable=why, secrets=own)
 
 
-_FORKS = ForkHooks(child=Descriptions._start_afresh)
+_FORKS = ForkHooks[Descriptions](
+    before=Descriptions._before_fork,
+    parent=lambda descriptions: descriptions._lock.release(),
+    child=Descriptions._start_afresh,
+)

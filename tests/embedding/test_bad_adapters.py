@@ -154,20 +154,19 @@ async def test_a_piece_that_is_not_text_reaches_no_reader(tmp_path):
 
 
 async def test_every_provider_is_closed_though_others_raise_or_hang(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("botledger.application.routes.CLOSE_S", 0.05, raising=False)
+    monkeypatch.setattr("botledger.application.routes.CLOSE_S", 0.2)
     closed = []
 
     class Closing(ScriptedProvider):
         async def aclose(self):
-            await self.complete(None, None)
+            await self.turns[0]()
             closed.append(self)
 
-    async def hang(_):
-        await anyio.sleep(5)
-        return ""
+    async def fail():
+        raise KeyError("bug")
 
-    well = Closing("")
-    providers = {"raises": Closing(KeyError("bug")), "hangs": Closing(hang), "well": well}
+    well = Closing(anyio.lowlevel.checkpoint)
+    providers = {"raises": Closing(fail), "hangs": Closing(anyio.sleep_forever), "well": well}
     async with opened(tmp_path, providers):
         pass
     assert closed == [well]

@@ -48,6 +48,11 @@ def arguments(method):
     return [(p.name, p.kind, p.default) for p in inspect.signature(method).parameters.values()]
 
 
+def is_a_service(thing):
+    is_ours = type(thing).__module__.startswith("botledger.application")
+    return is_ours and any(map(inspect.iscoroutinefunction, public(thing).values()))
+
+
 def differences(inner, twin, path):
     for name, member in public(inner).items():
         other = getattr(twin, name, None)
@@ -56,7 +61,7 @@ def differences(inner, twin, path):
                 yield f"{path}.{name} has no blocking twin"
             elif arguments(other) != arguments(member):
                 yield f"{path}.{name} takes other arguments"
-        elif any(map(inspect.iscoroutinefunction, public(member).values())):
+        elif is_a_service(member):
             yield from differences(member, other, f"{path}.{name}")
 
 

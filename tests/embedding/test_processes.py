@@ -195,6 +195,32 @@ def test_children_forked_during_a_call_work_and_leave_it_alone(ledger, server, s
     assert ledger.audit.verify().ok
 
 
+@pytest.mark.parametrize("method", ["def describe", "async def prepare"])
+def test_a_fork_during_the_first_calls_imports_does_not_hang_the_child(start, tmp_path, method):
+    slow = "import time, __main__; __main__.importing.set(); time.sleep(0.3)"
+    (tmp_path / "slow.py").write_text(slow)
+    finished(
+        start(f"""
+            from botledger.testing import ScriptedProvider
+
+            class Lazy(ScriptedProvider):
+                {method}(self):
+                    import slow
+                    return botledger.ModelFacts()
+
+            settings = dict(routes=dict(main=dict(provider="lazy")))
+            ledger = botledger.open_sync(settings=settings, providers=dict(lazy=Lazy()))
+            importing = threading.Event()
+            threading.Thread(target=ledger.run, args=("Go",)).start()
+            importing.wait()
+            if not os.fork():
+                signal.alarm(20)
+                os._exit(ledger.run("Go").state != "succeeded")
+            assert os.wait()[1] == 0
+        """)
+    )
+
+
 def test_forking_amid_busy_threads_neither_hangs_nor_miscounts(ledger, server, start):
     ledger.set_limits(daily_usd="none")
     finished(
@@ -245,7 +271,7 @@ def interrupt(process):
 def test_ctrl_c_ends_the_call_and_records_that(ledger, server, start, caller):
     server.script(Fault("stall"))
     process = start(CALLERS[caller])
-    until(lambda: server.in_flight)
+    until(lambda: server.in_flight or process.poll())
     interrupt(process)
     assert ending(ledger, "k") == ("cancelled", "interrupted")
     today = ledger.spend().today
@@ -285,6 +311,7 @@ def test_a_program_that_never_closes_its_ledger_still_leaves_a_true_record(ledge
         ledger.run("Go", key="done")
         until_in_flight(ledger)
     """
-    finished(start(script))
+    process = start(script)
+    assert (process.communicate(timeout=60), process.returncode) == (("", ""), 0)
     assert ending(ledger, "done") == ("succeeded", None)
     assert ending(ledger, "flying") == ("cancelled", "interrupted")
