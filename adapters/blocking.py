@@ -219,6 +219,7 @@ class SyncLibrary(_Twin[Library]):
     make_folder = _blocking(Library.make_folder)
     delete = _blocking(Library.delete)
     erase = _blocking(Library.erase)
+    read = _blocking(Library.read)
     read_text = _blocking(Library.read_text)
     save_text = _blocking(Library.save_text)
     search = _blocking(Library.search)

@@ -86,8 +86,7 @@ class Ledger:
         chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
         self.library = library
         self.schedules = Schedules(journal, routes, clock)
-        self.groups = Groups(journal, routes, chatting, clock)
-        self.bots = Bots(journal, routes, toolbox, chatting, knowledge, clock)
+        self.bots = Bots(journal, routes, toolbox, chatting, knowledge, clock, library.converter)
 
     # Doing work
 

@@ -65,10 +65,18 @@ class Hit:
 
 
 @frozen
+class Unsearched:
+    path: str
+    why: str
+    """The cause and the remedy, to follow the path."""
+
+
+@frozen
 class Found:
     hits: tuple[Hit, ...]
     stopped: str | None = None
-    """Why there may be more hits. None means that every text file was searched to its end."""
+    """Why there may be more hits. None: every text file and document was searched to its end."""
+    unsearched: tuple[Unsearched, ...] = ()
 
 
 def shelf(bot: str) -> str:

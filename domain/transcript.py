@@ -80,6 +80,10 @@ class Transcript:
         return [(i, call) for i, call in enumerate(self._calls) if i not in self._results]
 
     @property
+    def asked(self) -> list[str]:
+        return [message.text for message in self._messages if message.role == "user"]
+
+    @property
     def task(self) -> str | None:
         """The message that began the turn."""
         return next((m.text for m in reversed(self._messages) if m.role == "user"), None)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from botledger.adapters import plugins
+from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
 from botledger.application.library import BotExists, Library
 from botledger.application.ports.library import LibraryStore
@@ -14,7 +15,7 @@ DEFAULT_FOLDER = "libraries"
 
 def open_library(home: Path, settings: Settings, exists: BotExists | None = None) -> Library:
     """Nothing is created, and nothing connected to, until it is needed."""
-    return Library(_store(settings.library or DEFAULT_FOLDER, home), exists)
+    return Library(_store(settings.library or DEFAULT_FOLDER, home), ChildConverter(), exists)
 
 
 def _store(location: str, home: Path) -> LibraryStore:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import anyio
 
+from botledger.adapters.documents import ChildConverter
 from botledger.application.library import Library
 from botledger.application.ports.library import LibraryStore
 from botledger.domain.errors import BadInput, BotledgerError, NotFound
@@ -24,13 +25,13 @@ class LibraryContract:
         raise NotImplementedError
 
     def test_a_new_library_is_empty(self) -> None:
-        library = Library(self.connect())
+        library = Library(self.connect(), ChildConverter())
         assert anyio.run(library.list, "ann") == []
         assert anyio.run(library.search, "ann", "x").hits == ()
         assert isinstance(_outcome(partial(library.get, "ann", "a.txt")), NotFound)
 
     def test_bytes_and_names_come_back_unchanged(self) -> None:
-        library = Library(self.connect())
+        library = Library(self.connect(), ChildConverter())
         files = {
             "all.bin": bytes(range(256)) * 9,
             "empty": b"",
@@ -47,11 +48,11 @@ class LibraryContract:
 
     def test_a_read_stops_at_its_limit(self) -> None:
         store = self.connect()
-        anyio.run(Library(store).put, "ann", "a", b"12345")
+        anyio.run(Library(store, ChildConverter()).put, "ann", "a", b"12345")
         assert (store.read("ann/a", 3), store.read("ann/a", 9)) == (b"123", b"12345")
 
     def test_an_empty_folder_lasts_until_it_is_deleted(self) -> None:
-        library = Library(self.connect())
+        library = Library(self.connect(), ChildConverter())
         anyio.run(library.put, "ann", "a/b.txt", b"")
         anyio.run(library.delete, "ann", "a/b.txt")
         assert anyio.run(library.list, "ann") == [Entry("a", True)]
@@ -60,7 +61,7 @@ class LibraryContract:
         assert anyio.run(library.list, "ann") == []
 
     def test_deleting_takes_only_what_was_named(self) -> None:
-        library = Library(self.connect())
+        library = Library(self.connect(), ChildConverter())
         for path in ("[a]/deep/x", "a/x", "[b]", "b"):
             anyio.run(library.put, "ann", path, b"kept")
         assert isinstance(_outcome(partial(library.delete, "ann", "[a]")), BadInput)
@@ -70,7 +71,7 @@ class LibraryContract:
         assert anyio.run(library.get, "ann", "a/x") == b"kept"
 
     def test_one_bot_never_sees_anothers_files(self) -> None:
-        library = Library(self.connect())
+        library = Library(self.connect(), ChildConverter())
         anyio.run(library.put, "anna", "a/b.txt", b"secret of anna")
         anyio.run(library.put, "ann", "c/d.txt", b"\nSecret of ann")
         assert anyio.run(library.search, "ann", "secret").hits == (
@@ -82,13 +83,13 @@ class LibraryContract:
         assert anyio.run(library.get, "anna", "a/b.txt") == b"secret of anna"
 
     def test_of_racing_uploads_one_is_kept(self) -> None:
-        library = Library(self.connect())
+        library = Library(self.connect(), ChildConverter())
         outcomes = _race(lambda n: library.put("ann", "a.txt", b"%d" % n))
         (winner,) = (n for n, got in enumerate(outcomes) if not isinstance(got, NameTaken))
         assert anyio.run(library.get, "ann", "a.txt") == b"%d" % winner
 
     def test_of_racing_saves_one_is_kept(self) -> None:
-        library = Library(self.connect())
+        library = Library(self.connect(), ChildConverter())
         version = anyio.run(library.save_text, "ann", "[a].txt", "first")
         outcomes = _race(lambda n: library.save_text("ann", "[a].txt", str(n), version))
         (winner,) = (n for n, got in enumerate(outcomes) if not isinstance(got, StaleSave))

@@ -2,25 +2,61 @@
 
 import os
 import time
-from io import TextIOWrapper
+from io import StringIO, TextIOWrapper
 from typing import Annotated, TextIO
 
+from anyio import to_thread
 from msgspec import Meta
 
-from botledger.adapters.tools.bounds import MAX_OUTPUT_CHARS, Cut, Deadline
+from botledger.adapters.tools.bounds import MAX_FILE_BYTES, MAX_OUTPUT_CHARS, Cut, Deadline
 from botledger.adapters.tools.fence import Fence, explained
+from botledger.application.documents import text_of
+from botledger.application.ports.documents import Converter
 from botledger.application.ports.tool import ToolError
 from botledger.domain import text
+from botledger.domain.documents import is_document
+from botledger.domain.errors import BadInput
 
 Line = Annotated[int, Meta(ge=1)]
 _BLOCK_CHARS = 2**16
 _COARSEST_TICK_S = 3
 
 
-def read_file(fence: Fence, path: str, start_line: Line = 1, end_line: Line | None = None) -> str:
-    """Read a text file. Give start_line and end_line to read only those lines."""
+async def read_file(
+    fence: Fence,
+    path: str,
+    start_line: Line = 1,
+    end_line: Line | None = None,
+    *,
+    converter: Converter,
+) -> str:
+    """Read a text, docx, xlsx, pptx or PDF file. Give start_line and end_line to read only
+    those lines."""
     if end_line is not None and end_line < start_line:
         raise ToolError("end_line is before start_line.")
+    if is_document(path):
+        data = await to_thread.run_sync(_document, fence, path)
+        try:
+            stream = StringIO(await text_of(converter, path, data))
+        except BadInput as error:
+            raise ToolError(str(error)) from None
+        window = await to_thread.run_sync(_from_line, stream, start_line)
+    else:
+        window = await to_thread.run_sync(_text, fence, path, start_line, abandon_on_cancel=True)
+    if not window and start_line > 1:
+        raise ToolError(f"{path} has fewer than {start_line} lines.")
+    return _shown(window, start_line, end_line) or "[The file is empty.]"
+
+
+def _document(fence: Fence, path: str) -> bytes:
+    real = fence.resolve(path)
+    with explained(path), fence.folder(real.parent) as folder, fence.open(folder, real.name) as raw:
+        if len(data := raw.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+            raise ToolError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+    return data
+
+
+def _text(fence: Fence, path: str, start_line: int) -> str:
     real = fence.resolve(path)
     with explained(path), fence.folder(real.parent) as folder, fence.open(folder, real.name) as raw:
         head = raw.read(text.SNIFF_BYTES)
@@ -31,10 +67,7 @@ def read_file(fence: Fence, path: str, start_line: Line = 1, end_line: Line | No
         mark = text.BOM.encode(encoding)
         raw.seek(len(mark) if head.startswith(mark) else 0)
         with TextIOWrapper(raw, encoding, errors="replace") as stream:
-            window = _from_line(stream, start_line)
-    if not window and start_line > 1:
-        raise ToolError(f"{path} has fewer than {start_line} lines.")
-    return _shown(window, start_line, end_line) or "[The file is empty.]"
+            return _from_line(stream, start_line)
 
 
 def fingerprint(fence: Fence, path: str, **_: object) -> str | None:

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from botledger.application import intake, submissions
 from botledger.application.bots import cards, dispatch, pacing, reading, roster
+from botledger.application.bots.attaching import Attachments, attached
 from botledger.application.bots.cards import OpenCard
 from botledger.application.bots.chatting import Chatting
 from botledger.application.bots.dispatch import BotPreview
@@ -22,6 +23,7 @@ from botledger.application.log import views
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.ports.clock import Clock
+from botledger.application.ports.documents import Converter
 from botledger.application.results import Result
 from botledger.application.routes import Routes
 from botledger.application.running.run import OnProgress
@@ -42,6 +44,7 @@ class Bots:
         chatting: Chatting,
         knowledge: Knowledge,
         clock: Clock,
+        converter: Converter,
     ) -> None:
         self._journal = journal
         self._routes = routes
@@ -49,6 +52,7 @@ class Bots:
         self._chatting = chatting
         self._knowledge = knowledge
         self._clock = clock
+        self._converter = converter
 
     # Bots
 
@@ -83,6 +87,7 @@ class Bots:
         name: str,
         message: str,
         *,
+        attachments: Attachments = (),
         chat: str = PRIVATE,
         key: str | None = None,
         background: bool = False,
@@ -91,6 +96,10 @@ class Bots:
     ) -> Result:
         """One turn. It returns once the turn has ended, or is `waiting`, as for a card."""
         request, terms = await self._read(message, options)
+        if attachments:
+            table = await self._routes.table()
+            found = await self._journal.read(lambda s: roster.named(s, name))
+            request = await attached(request, attachments, self._converter, table, found)
         where, digest = _opened(name, chat, terms.tenant), submissions.key_digest(terms.tenant, key)
         terms = evolve(terms, bot=where.bot)
         return await self._chatting.say(

@@ -5,6 +5,7 @@ from functools import partial
 from attrs import frozen
 
 from botledger.application import family
+from botledger.application.bots import attaching
 from botledger.application.bots.acting import Acting
 from botledger.application.bots.asking import Asking
 from botledger.application.bots.state import Turn
@@ -50,6 +51,7 @@ class Resumer:
 async def follow(
     toolbox: Toolbox, turn: Turn, services: Services, run: Run, *, steps: int = 0, ask: bool = True
 ) -> Result:
+    turn.tools += attaching.tools_for(turn.transcript)
     asking, acting = Asking(services, run, turn, toolbox), Acting(services, run, turn, toolbox)
     result = None
     while result is None:

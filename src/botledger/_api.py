@@ -5,6 +5,7 @@ from botledger.adapters.blocking import SyncLedger
 from botledger.adapters.bootstrap import open
 from botledger.adapters.tools import tool
 from botledger.adapters.trimming import DecisionGraph
+from botledger.application.bots.attaching import Attachment
 from botledger.application.effort import EffortScheduler
 from botledger.application.ledger import Ledger
 from botledger.application.ports.clock import Clock
@@ -49,6 +50,7 @@ from botledger.domain.tool import ToolCall, ToolSpec
 open_sync = SyncLedger
 
 __all__ = [
+    "Attachment",
     "BadInput",
     "BotledgerError",
     "BudgetExceeded",

@@ -1,6 +1,7 @@
 import pytest
 
 from botledger import BadInput, NameTaken, NotFound, StaleSave
+from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
 from botledger.application.library import Library
 from botledger.domain.library import MAX_FILE_BYTES, MAX_TEXT_BYTES, Found, Hit
@@ -15,7 +16,7 @@ def anyio_backend(request):
 
 @pytest.fixture
 def library(tmp_path):
-    return Library(FolderStore(tmp_path))
+    return Library(FolderStore(tmp_path), ChildConverter())
 
 
 async def test_a_name_is_taken_in_every_spelling(library):
@@ -90,7 +91,7 @@ async def test_only_a_bot_that_exists_has_a_library(tmp_path):
     async def exists(bot):
         return bot == "ann"
 
-    library = Library(FolderStore(tmp_path), exists)
+    library = Library(FolderStore(tmp_path), ChildConverter(), exists)
     assert await library.list("ann") == []
     with pytest.raises(NotFound, match="No Bot"):
         await library.put("bob", "a", b"")

@@ -17,6 +17,7 @@ from time import perf_counter
 
 import anyio
 
+from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
 from botledger.adapters.processes import Process, environment
 from botledger.application.library import Library
@@ -67,7 +68,9 @@ async def run_true(times: int) -> None:
 
 
 def compare(folder: Path, query: str) -> str:
-    ours = best_ms(partial(search, Library(FolderStore(folder.parent)), folder.name, query))
+    ours = best_ms(
+        partial(search, Library(FolderStore(folder.parent), ChildConverter()), folder.name, query)
+    )
     line = f"{folder.name}, {query}: {ours:.0f} ms"
     for flags in ("-r", "-ri"):
         theirs = best_ms(partial(grep, flags, query, folder))

@@ -23,6 +23,7 @@ async def chat(
     message: str | None = None,
     /,
     *,
+    attach: list[str] | None = None,
     chat: str = PRIVATE,
     key: str | None = None,
     tenant: str | None = None,
@@ -39,6 +40,8 @@ async def chat(
 
     Parameters
     ----------
+    attach
+        A text, docx, xlsx, pptx or PDF file to send with the first message. Repeat it for more.
     chat
         The name of a side chat.
     key
@@ -52,7 +55,7 @@ async def chat(
     """
     # --yes is taken, as `run` takes it, but approves nothing: a turn has no spending to confirm.
     options: dict[str, Any] = {"chat": chat, "tenant": tenant, "actor": typed.actor(actor)}
-    options |= {"max_usd": max_usd, "ceiling_usd": ceiling_usd}
+    options |= {"max_usd": max_usd, "ceiling_usd": ceiling_usd, "attachments": attach or ()}
     if message == "-" or (message is None and inputs.is_piped()):
         message = inputs.text("-")
     async with shell.ledger() as ledger:
@@ -86,6 +89,7 @@ async def _converse(shell: Shell, ledger: Ledger, name: str, options: dict[str, 
                 await _turn(shell, ledger, name, message, options, briefly=True)
             except BotledgerError as error:
                 shell.note(str(error))
+            options = options | {"attachments": ()}
     return SUCCEEDED
 
 

@@ -9,7 +9,9 @@ from botledger.adapters.cli.shell import Shell
 from botledger.domain.errors import BadInput
 from botledger.domain.library import MAX_FILE_BYTES
 
-app = App(name="library", help="Put, get, list and search a Bot's private files.")
+PREVIEW_CHARS = 2000
+
+app = App(name="library", help="Put, get, read, list and search a Bot's private files.")
 
 
 @app.command
@@ -58,6 +60,27 @@ async def get(bot: str, path: str, out: str, /, *, force: bool = False, shell: S
     shell.show({"path": str(target), "size": len(data)}, lambda: [f"Wrote {target}."])
 
 
+@app.command
+async def read(
+    bot: str, path: str, /, *, line: int = 1, preview: bool = False, shell: Shell
+) -> None:
+    """Show the text of a text, docx, xlsx, pptx or PDF file.
+
+    Parameters
+    ----------
+    line
+        Start here, as a search's hit gives it.
+    preview
+        Show only the first 2,000 characters.
+    """
+    chars = PREVIEW_CHARS if preview else MAX_FILE_BYTES
+    async with shell.ledger() as ledger:
+        passage = await ledger.library.read(bot, path, line=line, chars=chars)
+    shell.show(passage, lambda: passage.text.removesuffix("\n").split("\n"))
+    if passage.next:
+        shell.note(f"It has {passage.lines:,} lines. Read on with --line {passage.next[0]}.")
+
+
 @app.command(name="list")
 async def list_files(bot: str, folder: str = "", /, *, name: str = "", shell: Shell) -> None:
     """List a folder.
@@ -78,11 +101,12 @@ async def list_files(bot: str, folder: str = "", /, *, name: str = "", shell: Sh
 
 @app.command
 async def search(bot: str, text: str, /, *, limit: int = 100, shell: Shell) -> None:
-    """Find the lines that hold a text, in any letter case."""
+    """Find the lines that hold a text, in any letter case. Documents are searched too."""
     async with shell.ledger() as ledger:
         found = await ledger.library.search(bot, text, limit=limit)
     lines = [f"{hit.path}:{hit.line}: {hit.text}" for hit in found.hits] or ["No line holds that."]
-    shell.show(found, lambda: [*lines, *filter(None, [found.stopped])])
+    missed = [f"{each.path!r} {each.why}" for each in found.unsearched[1:]]
+    shell.show(found, lambda: [*lines, *filter(None, [found.stopped]), *missed])
 
 
 @app.command

@@ -7,6 +7,7 @@ import anyio
 import pytest
 
 from botledger import BadInput, StoreError
+from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library import open_library
 from botledger.adapters.library.folder import FolderStore
 from botledger.adapters.library.fsspec import FsspecStore
@@ -62,7 +63,7 @@ def test_a_bad_setting_is_explained_without_its_password(tmp_path):
 @pytest.mark.parametrize("kind", ["folder", "fsspec"])
 def test_links_and_pipes_in_a_library_lead_nowhere(tmp_path, kind):
     store = FolderStore(tmp_path) if kind == "folder" else FsspecStore(str(tmp_path), tmp_path)
-    library = Library(store)
+    library = Library(store, ChildConverter())
     anyio.run(library.put, "bob", "a.txt", b"secret")
     (tmp_path / "ann").mkdir()
     (tmp_path / "ann/file").symlink_to(tmp_path / "bob/a.txt")
@@ -82,6 +83,7 @@ def test_links_and_pipes_in_a_library_lead_nowhere(tmp_path, kind):
 COUNTER = """
 import sys, anyio
 from botledger.adapters.library.folder import FolderStore
+from botledger.adapters.documents import ChildConverter
 from botledger.application.library import Library
 from botledger.domain.library import StaleSave
 
@@ -95,12 +97,12 @@ async def main(library, left=25):
         except StaleSave:
             pass
 
-anyio.run(main, Library(FolderStore(sys.argv[1])))
+anyio.run(main, Library(FolderStore(sys.argv[1]), ChildConverter()))
 """
 
 
 def test_processes_lose_none_of_each_others_saves(tmp_path):
-    anyio.run(Library(FolderStore(tmp_path)).save_text, "ann", "n", "0")
+    anyio.run(Library(FolderStore(tmp_path), ChildConverter()).save_text, "ann", "n", "0")
     argv, pipes = [sys.executable, "-c", COUNTER, tmp_path], {"stdin": -1, "stdout": -1}
     with subprocess.Popen(argv, **pipes) as one, subprocess.Popen(argv, **pipes) as two:
         one.stdout.readline(), two.stdout.readline()

@@ -2,6 +2,7 @@ import anyio
 import pytest
 
 from botledger import ToolContext
+from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
 from botledger.adapters.tools import built_in
 from botledger.application.library import Library
@@ -20,7 +21,7 @@ def context(work):
 
 @pytest.fixture
 def library(work):
-    return Library(FolderStore(work / "shelves"))
+    return Library(FolderStore(work / "shelves"), ChildConverter())
 
 
 @pytest.fixture
