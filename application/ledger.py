@@ -85,6 +85,7 @@ class Ledger:
         self._hosted = Hosted(journal, attempts, routes)
         chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
         self.library = library
+        self.groups = Groups(journal, routes, chatting, clock)
         self.schedules = Schedules(journal, routes, clock)
         self.bots = Bots(journal, routes, toolbox, chatting, knowledge, clock, library.converter)
 
