@@ -160,6 +160,8 @@ class _Event(Struct):
 
 _decode_event, _decode_message = decoder(_Event).decode, decoder(_Message).decode
 
+_PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
 
 class _AnthropicReader(Reader):
     dialect = _NAME
@@ -224,7 +226,10 @@ class _AnthropicReader(Reader):
         if not isinstance(raw, dict):
             return
         earlier = self._raw_usage or {}
-        self._raw_usage = raw | earlier | {k: v for k, v in raw.items() if v is not None}
+        later = {k: v for k, v in raw.items() if v is not None}
+        if not any(map(later.get, _PROMPT_COUNTS)):  # Gateways fill in zeros. No prompt is empty.
+            later = {k: v for k, v in later.items() if not (k in _PROMPT_COUNTS and earlier.get(k))}
+        self._raw_usage = raw | earlier | later
         self._usage_is_final |= ended and raw.get("output_tokens") is not None
         for term in ("service_tier", "speed", "inference_geo"):
             if raw.get(term):

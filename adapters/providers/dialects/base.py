@@ -87,7 +87,7 @@ class Reader(ABC):
 
     def _note_usage(self, raw: object) -> None:
         """Counts are running totals, so the last stands, and only if the answer had ended."""
-        if raw:
+        if raw and not (_is_filler(raw) and self._raw_usage and not _is_filler(self._raw_usage)):
             self._raw_usage = raw
             self._usage_is_final = self._finish is not None
 
@@ -103,6 +103,11 @@ class Reader(ABC):
 
     def _reported_usd(self, raw: Json) -> Usd | None:
         return None
+
+
+def _is_filler(raw: object) -> bool:
+    """Gateways send zeros for what they do not know, and a running total never falls to zero."""
+    return isinstance(raw, dict) and all(isinstance(v, dict) or not v for v in raw.values())
 
 
 class Dialect(Protocol):

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from botledger.adapters.providers.dialects.base import Dialect, Json, Reader, decoder, finish_of
 from botledger.adapters.providers.dialects.chat_parts import Calls, Fragment, Reasoning
@@ -145,6 +146,7 @@ class _Choice(Struct):
     delta: _Delta | None = None
     message: _Delta | None = None
     finish_reason: str | None = None
+    usage: Any = None
     error: Any = None
 
 
@@ -172,11 +174,26 @@ class _ChatReader(Reader):
     def _event(self, data: bytes) -> str:
         if data == b"[DONE]":
             self.done = True
+            if self._usage_is_final:
+                self._end_without_reason()
             return ""
-        return self._whole(data)
+        return self._chunk(_decode(data))
 
     def _whole(self, body: bytes) -> str:
         chunk = _decode(body)
+        text = self._chunk(chunk)
+        if any(choice.message for choice in chunk.choices or ()):
+            self._usage_is_final = True
+            self._end_without_reason()
+        return text
+
+    def _end_without_reason(self) -> None:
+        """Some servers give none, so only the count can show that the limit cut the answer."""
+        if self._finish is None:
+            self._finish = "refusal" if self._refused else "stop"
+            self.hides_cuts = True
+
+    def _chunk(self, chunk: _Chunk) -> str:
         if chunk.error:
             raise stream_failure(chunk.error, started=self._started or bool(chunk.usage))
         self._started = True
@@ -188,7 +205,11 @@ class _ChatReader(Reader):
             if choice.index:
                 raise OutcomeUnknown("The reply has several answers, and one was asked for.")
             text += self._choice(choice)
+            self._note_usage(choice.usage)  # Where Moonshot streams it.
         self._note_usage(chunk.usage)
+        if self._finish is None and not chunk.choices and chunk.usage:
+            # Usage on its own after the text sums it up, unless more of the answer follows.
+            self._usage_is_final = bool(self._pieces) and self._raw_usage is chunk.usage
         return text
 
     def _choice(self, choice: _Choice) -> str:
@@ -196,6 +217,8 @@ class _ChatReader(Reader):
             raise stream_failure(choice.error, started=True)
         delta = choice.delta or choice.message or _Delta()
         self._refused |= bool(delta.refusal)
+        if self._usage_is_final and self._finish is None and any(astuple(delta)):
+            self._usage_is_final = False
         for fragment in delta.tool_calls or ():
             self._calls.add(fragment, whole=choice.delta is None)
         if self._call.ongoing:

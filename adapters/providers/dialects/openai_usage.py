@@ -10,7 +10,8 @@ _TICK = Usd("1e-10")
 def inclusive_usage(raw: Json, given: str, made: str, *, reasoning_apart: bool = False) -> Usage:
     """`given` and `made` are the API's names for the prompt's count and the output's."""
     prompt, output = count(raw, given), count(raw, made)
-    read = count(raw, f"{given}_details", "cached_tokens", default=0)
+    read = count(raw, "cached_tokens", default=0)  # Where Moonshot puts it.
+    read = count(raw, f"{given}_details", "cached_tokens", default=read)
     written = count(raw, f"{given}_details", "cache_write_tokens", default=0)
     if raw.get("prompt_cache_hit_tokens") is not None:  # DeepSeek. A miss is ordinary input.
         read = count(raw, "prompt_cache_hit_tokens")

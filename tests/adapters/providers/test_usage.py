@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from botledger.adapters.providers.dialects.chat import Chat
 from botledger.application.ports.provider import OutcomeUnknown
 from botledger.domain.pricing import Price, Tier, Usage
-from tests.adapters.providers.calls import anthropic, chat, gemini, read
+from tests.adapters.providers.calls import anthropic, call, chat, gemini, read
 
 PROVIDERS = {"xai-chat": "xai"}
 CASES = [
@@ -185,3 +186,45 @@ def test_gemini_omits_a_zero_but_delivered_text_is_never_zero():
     usage = {"promptTokenCount": 5, "thoughtsTokenCount": 9, "totalTokenCount": 14}
     assert read("gemini", gemini("", "MAX_TOKENS", usage)).usage == Usage(5, 9)
     assert read("gemini", gemini("text", "STOP", usage)).usage is None
+
+
+def test_zeros_that_a_gateway_fills_in_never_replace_a_count():
+    zeros = {"choices": [], "usage": counts(0, 0, prompt_tokens_details={"cached_tokens": 0})}
+    assert read("openai-chat", chat("a", "stop", usage=counts(9, 2)), zeros).usage == Usage(9, 2)
+    early = chat("a", usage=counts(9, 1))
+    assert read("openai-chat", early, chat("b", "stop"), zeros).usage is None
+
+    first = {"input_tokens": 20, "output_tokens": 1, "cache_read_input_tokens": 9000}
+    last = {"input_tokens": 0, "output_tokens": 100, "cache_read_input_tokens": 0}
+    assert read("anthropic", *anthropic(first, last)).usage == Usage(20, 100, 9000)
+    all_cached = last | {"cache_read_input_tokens": 9020}
+    assert read("anthropic", *anthropic(first, all_cached)).usage == Usage(0, 100, 9020)
+
+
+def test_usage_on_its_own_after_the_last_text_is_the_bill():
+    summary = {"choices": [], "usage": counts(9, 1)}
+    assert read("openai-chat", chat("a"), summary, chat("", "stop")).usage == Usage(9, 1)
+    assert read("openai-chat", chat("a"), summary, chat("b", "stop")).usage is None
+    assert read("openai-chat", summary, chat("", "length")).usage is None
+
+
+def test_without_a_finish_reason_only_usage_and_the_end_marker_complete_a_stream():
+    summary = {"choices": [], "usage": counts(9, 1)}
+    reply = read("openai-chat", chat("a"), summary, "[DONE]")
+    assert (reply.finish, reply.usage) == ("stop", Usage(9, 1))
+    for events in ([chat("a"), summary], [chat("a", usage=counts(9, 1)), "[DONE]"]):
+        with pytest.raises(OutcomeUnknown):
+            read("openai-chat", *events)
+
+
+def test_moonshots_usage_is_in_the_choice_with_cache_reads_at_its_top():
+    last = {"finish_reason": "stop", "usage": counts(19, 13, cached_tokens=12)}
+    assert read("openai-chat", chat("a"), {"choices": [last]}).usage == Usage(7, 13, 12)
+
+
+def test_one_json_body_is_whole_without_a_finish_reason():
+    reader = Chat().reader(call())
+    body = {"choices": [{"message": {"content": "a"}}], "usage": counts(9, 1)}
+    reader.feed(json.dumps(body).encode(), whole=True)
+    assert (reader.reply().finish, reader.reply().usage) == ("stop", Usage(9, 1))
+    assert reader.hides_cuts
