@@ -113,8 +113,9 @@ def _refusal(cap: Cap, hold: Usd) -> str:
         remedies.append("reconcile the unknown calls")
     if cap.resets_at and hold <= cap.limit:
         remedies.append(f"wait until {cap.resets_at:%Y-%m-%d %H:%M} {cap.resets_at.tzinfo}")
-    elif cap.limit:
-        remedies.append("lower max_output_tokens")
+    if (left := subtract(cap.limit, add(tally.spent, tally.held))) > ZERO:
+        how = "on a priced route, lower max_output_tokens"
+        remedies.append(f"fit the call into the {dollars(left)} left ({how})")
     return (
         f"{cap.period.capitalize()} limit {dollars(cap.limit)}{whose}: {used}, and this call may "
         f"cost {dollars(hold)}. {' or '.join(remedies)}."

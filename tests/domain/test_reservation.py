@@ -97,3 +97,9 @@ def test_calls_that_bill_within_their_holds_never_pass_the_limit(calls):
             events += settle(given(*events).state, None if percent is None else cost)
         tally, bill = tally + given(*events).state.tally, bill + cost
         assert bill <= tally.spent + tally.held <= limit
+
+
+def test_a_smaller_call_is_suggested_only_while_there_is_room_for_one():
+    some = holding("0.5", cap(1, spent="0.6", unknown="0.1")).then_refused(BudgetExceeded)
+    assert "fit the call into the $0.30 left (on a priced route, lower max_output" in str(some)
+    assert "max_output" not in str(holding("2", cap(1, spent="1")).then_refused(BudgetExceeded))
