@@ -17,7 +17,8 @@ from botledger.domain.pricing import Rates, Usage
 from botledger.domain.task import Reason, Task, WaitsFor
 
 _EXPLANATIONS: dict[Reason | None, str] = {
-    "length": "The output limit cut the answer short. Raise max_output_tokens.",
+    "length": "The output limit cut the answer short. Raise max_output_tokens, or the route's own "
+    "limit if it has one.",
     "refusal": "The model refused to answer.",
     "check-failed": "The answer did not pass its check.",
     "busy": "The provider was too busy, or out of reach.",

@@ -5,7 +5,14 @@ import sys
 from collections.abc import Sequence
 
 from botledger.adapters.cli import registry
-from botledger.adapters.cli.shell import BAD_INPUT, DID_NOT_SUCCEED, REFUSED, SUCCEEDED, Shell
+from botledger.adapters.cli.shell import (
+    BAD_INPUT,
+    DID_NOT_SUCCEED,
+    REFUSED,
+    SUCCEEDED,
+    Shell,
+    with_flags,
+)
 from botledger.domain.errors import BadInput, BotledgerError, Refused, StoreError, suggest
 
 
@@ -68,7 +75,7 @@ def _report(shell: Shell, error: BaseException) -> int:
         error = error.exceptions[0]
     kind = type(error).__name__
     if isinstance(error, BotledgerError):
-        shell.fail(str(error), kind)
+        shell.fail(with_flags(str(error)), kind)
     elif isinstance(error, OSError):
         shell.fail(f"{error}. Correct that, and try again.", kind)
     else:  # Its message is left out, since nothing has taken the secrets from it.

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from attrs import asdict
 
 from botledger.adapters.cli.layout import facts, paragraph, table
+from botledger.adapters.cli.shell import with_flags
 from botledger.application.log.codec import encode
 from botledger.application.previews import Preview
 from botledger.domain.errors import BadInput, StalePreview
@@ -60,7 +61,8 @@ def lines(preview: Preview) -> Iterator[str]:
         yield from _choices(package, named=request.mode == "team")
         yield ""
     if proposal.reasons:
-        yield from table(("~Rejected", "~Why"), proposal.reasons.items())
+        reasons = [(route, with_flags(why)) for route, why in proposal.reasons.items()]
+        yield from table(("~Rejected", "~Why"), reasons)
         yield ""
     gap = f"A plan that scores up to {proposal.gap:.3g} more may exist." if proposal.gap else None
     yield from facts(
@@ -72,7 +74,7 @@ def lines(preview: Preview) -> Iterator[str]:
             ("Search", gap),
             *(("Unknown", unknown) for unknown in proposal.unknowns),
             *(("Confirm", item.text) for item in preview.confirmations),
-            *(("Warning", warning) for warning in preview.warnings),
+            *(("Warning", with_flags(warning)) for warning in preview.warnings),
         ]
     )
 
@@ -115,7 +117,7 @@ def question(preview: Preview) -> Iterator[str]:
     yield from table(columns[start:], [row[start:] for row in rows])
     yield ""
     for sentence in (*preview.warnings, *(item.text for item in preview.confirmations)):
-        yield from paragraph(sentence)
+        yield from paragraph(with_flags(sentence))
 
 
 def side_by_side(previews: Mapping[str, Preview]) -> Iterator[str]:
@@ -126,7 +128,7 @@ def side_by_side(previews: Mapping[str, Preview]) -> Iterator[str]:
     rows.append(("At most", *(dollars(preview.hold_usd) for preview in each)))
     yield from table(("~", *(f"~{preset}" for preset in previews)), rows)
     if warned := [(preset, w) for preset, preview in previews.items() for w in preview.warnings]:
-        yield from ("", *facts(warned))
+        yield from ("", *facts((preset, with_flags(warning)) for preset, warning in warned))
 
 
 def _route(package: Package) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from attrs import asdict
 
 from botledger.adapters.cli.layout import facts, moment, table
-from botledger.adapters.cli.shell import Shell
+from botledger.adapters.cli.shell import Shell, with_flags
 from botledger.application.results import Receipt, Result
 from botledger.domain.money import dollars
 
@@ -44,7 +44,7 @@ def lines(shell: Shell, result: Result, *, in_full: bool = False) -> Iterator[st
     pairs: list[tuple[str, object]] = [
         ("Task", result.id),
         ("State", f"{result.state}, unconfirmed" if result.unconfirmed else result.state),
-        ("Why", result.error),
+        ("Why", result.error and with_flags(result.error)),
         ("Cost", dollars(result.cost_usd) + held if result.receipts else None),
     ]
     if in_full:
@@ -59,11 +59,7 @@ def lines(shell: Shell, result: Result, *, in_full: bool = False) -> Iterator[st
     else:
         yield from facts(pairs)
         yield from _calls(result)
-    for receipt in result.receipts:
-        if receipt.cost_usd is None and receipt.state:
-            yield f"The cost of the call to {receipt.route} is unknown: {receipt.basis}."
-        if receipt.flags:
-            yield f"The call to {receipt.route} is flagged: {', '.join(receipt.flags)}."
+    yield from dict.fromkeys(note for receipt in result.receipts for note in _notes(receipt))
     if result.state == "unknown" or (result.ended_at and result.held_usd):
         yield from ("", "Once the provider's records say what happened:")
         yield f"  {reconciling(shell, result.id, result.state)}"
@@ -82,6 +78,13 @@ def reconciling(shell: Shell, id: str, state: str) -> str:
 def command(shell: Shell, *words: str) -> str:
     """To be pasted into a shell."""
     return shlex.join(["botledger", *words, *(("--home", shell.home) if shell.home else ())])
+
+
+def _notes(receipt: Receipt) -> Iterator[str]:
+    if receipt.cost_usd is None and receipt.state:
+        yield f"The cost of the call to {receipt.route} is unknown: {receipt.basis}."
+    if receipt.flags:
+        yield f"The call to {receipt.route} is flagged: {', '.join(receipt.flags)}."
 
 
 def _only_call(receipt: Receipt) -> Iterator[tuple[str, object]]:
@@ -111,7 +114,7 @@ def _calls(result: Result) -> list[str]:
             rows.append((name(part), None, state, None, None, None))
     first = "~Package" if result.packages else "Call"
     causes = [
-        (name(part), part.error)
+        (name(part), with_flags(part.error))
         for part in result.packages
         if part.error and part.reason != "blocked"
     ]

@@ -20,11 +20,17 @@ if TYPE_CHECKING:
 SUCCEEDED, DID_NOT_SUCCEED, BAD_INPUT, REFUSED = range(4)
 
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_OPTION = re.compile(r"(?<!\S)(?:max_usd|ceiling_usd|cost_usd|max_output_tokens)\b(?![./]\w)")
 
 
 def inert(text: str) -> str:
     """Control and reordering characters spelled out, in a way that also keeps JSON valid."""
     return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def with_flags(message: str) -> str:
+    """Spell the library's options as flags. A setting's path, or a quoted name, stays as it is."""
+    return _OPTION.sub(lambda match: "--" + match[0].replace("_", "-"), message)
 
 
 class OutputLost(BotledgerError):

@@ -128,7 +128,10 @@ class Export(Source):
         if header.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             raise Broken("The file is UTF-16. Save it as UTF-8, or copy the original.")
         if not header.startswith(SIGNATURE):
-            raise Broken("The file does not begin as `botledger audit export` begins one.")
+            raise Broken(
+                "The file does not begin as `botledger audit export` begins one. "
+                "If it was compressed or reformatted, use the original."
+            )
         if b"\r" in header:
             raise Broken("The file's lines end in CR alone. Save it with LF, or copy the original.")
         if not self.has_text and header != _header(False):

@@ -48,3 +48,16 @@ def test_init_adds_a_providers_routes_once_under_the_starter_limits(tmp_path):
 def test_the_reference_is_current():
     page = MANUAL.read_text("utf-8")
     assert page == reference.refreshed(page), f"Run: {reference.COMMAND}"
+
+
+def test_a_message_names_the_flag_and_leaves_a_settings_path_alone(cli, server):
+    refused = cli("run", "Hello", "--yes", "--max-usd", "0.000001").err
+    assert "Raise --max-usd to that, or lower --max-output-tokens." in refused
+    assert "--max-output-tokens" in cli("run", "Hello", "--yes", "--max-output-tokens", 1).err
+    assert "'max_usd'" in cli("run", "Hello", "--route", "max_usd").err
+
+    unpriced = {"provider": "openai-chat", "model": "m", "base_url": server.base_url()}
+    cli.configure(budget={"daily_usd": 1}, routes={"r": unpriced})
+    assert "with --ceiling-usd." in cli("run", "Hello", "--yes").err
+    cli.configure(routes={"r": unpriced | {"ceiling_usd": -1}})
+    assert "routes.r.ceiling_usd must" in cli("routes").err
