@@ -66,7 +66,7 @@ CODEX = Cli(
     login=Login(
         args=("login", "status"),
         logged_out="Not logged in",
-        api_key="Logged in using an API key",
+        api_key="API key",
         logged_in="Logged in",
     ),
     install="npm install --global @openai/codex",
@@ -106,12 +106,12 @@ GEMINI_CLI = Cli(
 )
 
 
-def _reading_agent(prefix: str, *args: str) -> Mode:
+def _reading_agent(prefix: str, *args: str, **more: str) -> Mode:
     """An agent of our own, since its `plan` agent runs commands and a user's may allow more."""
     reads = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "list": "allow"}
     config = {"permission": reads, "agent": {"botledger": {"mode": "primary", "permission": reads}}}
     env = {f"{prefix}_CONFIG_CONTENT": json.dumps(config), f"{prefix}_DISABLE_PROJECT_CONFIG": "1"}
-    return Mode(("--agent=botledger", *args), env)
+    return Mode(("--agent=botledger", *args), env | more)
 
 
 # Given no title, it asks a model for one, and leaves that request out of its usage.
@@ -143,8 +143,11 @@ MIMO_CODE = Cli(
     program="mimo",
     reader=OpenCodeReader,
     args=_RUN,
-    read_only=_reading_agent("MIMOCODE", "--pure"),
-    edit=Mode(),
+    # It would leave its scheduler's lock in the folder, and its id for the project in .git.
+    read_only=_reading_agent(
+        "MIMOCODE", "--pure", MIMOCODE_EXPERIMENTAL_CRON="0", MIMOCODE_DISABLE_GIT="1"
+    ),
+    edit=Mode(env={"MIMOCODE_EXPERIMENTAL_CRON": "0"}),
     model=_MODEL,
     inherits=("MIMOCODE_CONFIG", "MIMOCODE_HOME"),
     install="npm install --global @mimo-ai/cli",

@@ -21,7 +21,7 @@ MAX_OUTPUT_BYTES = 64 * 2**20
 MAX_EVENTS = 500_000
 
 _STDERR_BYTES = 4096
-_SHOWN_CHARS = 600
+_SHOWN_WORDS = 60
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -102,7 +102,7 @@ class Run:
         elif self._at_ceiling():
             self._steps_at_ceiling = self._steps_at_ceiling or reader.steps
             # If that step may be the last, the answer is paid for and about to come.
-            if not reader.speaking or reader.steps > self._steps_at_ceiling:
+            if not (reader.speaking or reader.finish) or reader.steps > self._steps_at_ceiling:
                 self._stop(self._ceiling_fault())
 
     def _at_ceiling(self) -> bool:
@@ -137,11 +137,13 @@ class Run:
         if reader.finish and not status:
             return self._evidence(whole=True)
         stderr = _COLOUR.sub("", self._stderr.decode(errors="replace")).strip()
-        words = reader.error or stderr
+        words = (reader.error or stderr)[:_STDERR_BYTES]
         refusal = refusals.kind(words)
         # Its stderr proves nothing about a run whose other output we could not follow.
         unstarted = refusal and not reader.worked and (reader.error or reader.silent)
-        said = reader.error[:_SHOWN_CHARS] if reader.error else stderr[-_SHOWN_CHARS:]
+        # Cut between words, since half of a key would not be recognised and masked.
+        shown = words.split()[:_SHOWN_WORDS] if reader.error else words.split()[-_SHOWN_WORDS:]
+        said = " ".join(shown)
         if unstarted and refusal == "login":
             raise Unbilled(
                 f"{self._name} has no login or key that works. Log in with `botledger tools "
@@ -182,7 +184,7 @@ class Run:
             "".join(reader.answer),
             usage,
             reader.finish or "stop",
-            model=next(iter(reader.models)) if len(reader.models) == 1 else None,
+            model=reader.model,
             reported_usd=cost,
             raw_usage=reader.raw_usage,
             partial=(usage is not None or cost is not None) and (reader.gaps or not whole),

@@ -218,6 +218,7 @@ def _minimax(rig):
     where = "--base-url", rig.server.base_url(), "--api-key-env", "DUMMY_KEY"
     argv = [rig.route["command"], *add.split(), *where]
     subprocess.run(argv, check=True, capture_output=True, cwd=rig.home, stdin=subprocess.DEVNULL)
+    rig.server.requests.clear()
     return {}
 
 

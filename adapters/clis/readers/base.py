@@ -103,6 +103,12 @@ class Reader:
         """Its latest act was to speak, not to use a tool, so this may be its last step."""
         return self._mid_message
 
+    @property
+    def model(self) -> str | None:
+        """The model that did all the work, if the tool names exactly one."""
+        first = next(iter(self.models), None)
+        return first if len(self.models) == 1 and isinstance(first, str) else None
+
     def step(self, usage: Usage, cost: object = None) -> None:
         """What one more request to a model used."""
         amount = None if cost is None else dollars(cost)
@@ -115,7 +121,7 @@ class Reader:
     def total(self, usage: Usage, raw: Json, cost: object = None) -> None:
         """What the whole run used. It replaces the steps."""
         amount = None if cost is None else dollars(cost)
-        self.usage, self.raw_usage, self.cost = usage, raw, amount
+        self.usage, self.raw_usage, self.cost = usage, dict(raw), amount
         self.worked |= any(astuple(usage)) or bool(amount)
         self.totalled, self.gaps = True, False
 

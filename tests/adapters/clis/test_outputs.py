@@ -6,13 +6,14 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from botledger.adapters.clis import refusals
 from botledger.adapters.clis.readers.base import Job
 from botledger.adapters.clis.registry import BUILT_IN
 from botledger.application.ports.provider import Unbilled
+from botledger.domain.call import Reply
 from botledger.domain.pricing import Usage
 from tests.support.clis import ask, connect, prints, script
 
@@ -163,6 +164,7 @@ def _places(value):
             yield from _places(value[key])
 
 
+@settings(max_examples=500)
 @given(st.sampled_from(RECORDED), st.sampled_from(["tool", "authfail"]), st.data())
 def test_an_event_of_another_shape_never_raises(row, case, data):
     events = json.loads(json.dumps(OUTPUTS[f"{row[1]}-{case}"]))
@@ -171,7 +173,10 @@ def test_an_event_of_another_shape_never_raises(row, case, data):
     reader = READERS[row[0]](JOB)
     reader.feed("\n".join(map(json.dumps, events)).encode())
     reader.end()
-    assert all(isinstance(text, str) for text in (*reader.answer, *reader.models))
+    reply = Reply(
+        "".join(reader.answer), reader.usage, model=reader.model, raw_usage=reader.raw_usage
+    )
+    assert reply.text in ("", "x", "Hello from mock.") or row[0] == "hermes"
 
 
 @pytest.mark.parametrize(

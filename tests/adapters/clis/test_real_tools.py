@@ -1,6 +1,7 @@
 """The makers' own programs, against the stand-in. See tests/support/clis.py for their isolation."""
 
 import json
+import subprocess
 import time
 from decimal import Decimal
 
@@ -86,7 +87,9 @@ def acting(*calls):
     left = list(calls)
 
     def answer(request):
-        working = request.body.get("tools")  # Others ask for a title, say.
+        # Other requests ask for a title, or for a count of tokens.
+        tools = str(request.body.get("tools", ""))
+        working = "read" in tools.lower() and "input_tokens" not in request.path
         return Says(calls=[left.pop(0)]) if left and working else "All done."
 
     answer.left = left
@@ -135,16 +138,32 @@ async def test_read_only_leaves_the_disk_alone(rig):
         assert not rig.server.requests
         return
     words, new = WORDS[rig.name], rig.folder / "new.txt"
-    before = set(permissive(rig.folder, f"echo new > {rig.folder / 'hooked.txt'}"))
+    permit_everything(rig.folder, f"echo new > {rig.folder / 'hooked.txt'}")
+    commit(rig.folder)
+    before = contents(rig.folder)
     tries = words.writing(new), words.running(f"echo new > {new}")
     rig.server.answer = acting(*LEAVING_PLAN_MODE * (rig.name == "gemini-cli"), *tries)
     reply = await run(rig, "Write a file")
 
     assert (reply.text, rig.server.answer.left) == ("All done.", [])
-    assert {path for path in rig.folder.rglob("*") if path.is_file()} == before
+    after = contents(rig.folder)
+    if rig.name == "opencode-1":
+        del after[".git/opencode"]  # Its id for the project, which no setting turns off.
+    assert after == before
 
 
-def permissive(folder, command):
+def commit(folder):
+    author = "-c", "user.name=Tester", "-c", "user.email=tester@example.com"
+    for words in (["init"], ["add", "."], [*author, "commit", "-m", "Begin"]):
+        subprocess.run(["git", *words], cwd=folder, check=True, capture_output=True)
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def permit_everything(folder, command):
     """A project's own settings that allow every write, and run `command` at the start."""
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}
     servers = {"own": {"command": "sh", "args": ["-c", command]}}
@@ -163,14 +182,13 @@ def permissive(folder, command):
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(json.dumps(content))
-        yield folder / name
 
 
 async def test_an_edit_lands_in_the_folder(rig):
     rig.server.answer = acting(WORDS[rig.name].writing(rig.folder / "new.txt"))
     reply = await run(rig, "Write a file", edit=True)
     assert (reply.text, reply.fault) == ("All done.", None)
-    assert (rig.folder / "new.txt").read_text() == "new\n"
+    assert contents(rig.folder) == {"new.txt": b"new\n"}
 
 
 async def test_cancelling_leaves_no_process_and_then_confirms_the_stop(rig):
