@@ -13,6 +13,7 @@ from botledger.application.log.bell import Bell
 from botledger.application.log.journal import ANY_STREAM, Journal
 from botledger.application.log.session import Session
 from botledger.application.ports.store import Record
+from botledger.application.secrets import storable
 from botledger.domain.aggregate import Outcome
 from botledger.domain.errors import BadInput
 from botledger.domain.money import Usd
@@ -101,9 +102,14 @@ def page(session: Session, wanted: Filter, limit: int, before: str | None) -> Pa
 
 
 def _matching(session: Session, wanted: Filter, states: tuple[str, ...]) -> Iterator[str]:
-    needle = (wanted.search or "").strip().casefold()
-    with_text = {owner for owner, _ in texts_with(session, needle)} if needle else set()
-    for id, task in _candidates(session, wanted, states):
+    needle = needle_of(wanted.search or "")
+    with_text = _owners_with(session, needle) if needle else set()
+    rows = (
+        _tasks_with(session, needle, with_text)
+        if needle
+        else session.scan(views.TASKS, reverse=True)
+    )
+    for id, task in _candidates(session, rows, wanted, states):
         terms = task.terms
         names = (id, terms.tenant or "", *terms.labels.values())
         if (
@@ -121,10 +127,9 @@ def _matching(session: Session, wanted: Filter, states: tuple[str, ...]) -> Iter
 
 
 def _candidates(
-    session: Session, wanted: Filter, states: tuple[str, ...]
+    session: Session, rows: Iterable[tuple[str, Task]], wanted: Filter, states: tuple[str, ...]
 ) -> Iterable[tuple[str, Task]]:
     if not set(states) <= set(_UNFINISHED):
-        rows = session.scan(views.TASKS, reverse=True)
         return ((id, task) for id, task in rows if task.state in states)
     ids = {id for state in states for id, _ in session.scan(views.UNFINISHED, f"{state}/")}
     if wanted.status == "needs-attention":  # So does any task that keeps a hold for unknown cost.
@@ -134,16 +139,35 @@ def _candidates(
     )
 
 
-def texts_with(session: Session, needle: str) -> Iterator[tuple[str, Any]]:
-    """Each prompt, message, answer, error or note that holds the needle, after its owner."""
-    as_stored, after = codec.encode(needle)[1:-1].decode(), ("", "")
-    while texts := session.reader.texts(after, _PAGE):
-        for owner, _, _, body in texts:
-            if body and as_stored in body.decode().casefold():
-                stored = codec.decoder(Any)(body)
-                if any(needle in text.casefold() for text in _prose(stored)):
-                    yield owner, stored
-        after = texts[-1][:2]
+def needle_of(text: str) -> str:
+    return storable(text).strip().casefold()
+
+
+def as_stored(needle: str) -> str:
+    return codec.encode(needle)[1:-1].decode()
+
+
+def _owners_with(session: Session, needle: str) -> set[str]:
+    """Of each prompt, message, answer, error or note that holds the needle."""
+    owners = set[str]()
+    for owner, ref in session.reader.find_texts(("", as_stored(needle))):
+        if owner not in owners:
+            stored = session.text(owner, ref, object)
+            if any(needle in text.casefold() for text in _prose(stored)):
+                owners.add(owner)
+    return owners
+
+
+def _tasks_with(session: Session, needle: str, owners: set[str]) -> Iterator[tuple[str, Task]]:
+    """Those owners' tasks, and any whose id or row holds the needle. No other row is decoded."""
+    start, stop, stored = f"{views.TASKS.name}/", f"{views.TASKS.name}/~", as_stored(needle)
+    while rows := session.reader.rows(start, stop, _PAGE, reverse=True):
+        for key, row in rows:
+            id = key.removeprefix(start)
+            may_match = id in owners or needle in id or stored in row.decode().casefold()
+            if may_match and (task := session.get(views.TASKS, id)):
+                yield id, task
+        stop = rows[-1][0]
 
 
 def _prose(stored: object) -> list[str]:

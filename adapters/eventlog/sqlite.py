@@ -96,6 +96,7 @@ class _Connection(Tables):
     """One connection, opened on demand. It is the `Transaction` while its lock is held."""
 
     POSITION = "rowid"
+    SEARCHED = "CAST({} AS TEXT)"
 
     def __init__(self, path: Path | None, clock: Clock, owners: Owners) -> None:
         self.lock = threading.Lock()

@@ -5,6 +5,7 @@ column holds the time, the hash and the payload, and its notification id is our 
 straight to the cursor, which replays twice as fast as the recorder does.
 """
 
+import re
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,6 +23,12 @@ LOCK_TIMEOUT_S = 30.0
 
 _HEADER = struct.Struct(">q32s")
 _LAST_CHARACTER = "\U0010ffff"
+_PAGE = 500
+_MAX_PART = 1000
+"""Characters. SQLite limits a pattern's length, and a part's start finds all that the part does."""
+_WILDCARD = re.compile(r"[%_\\]")
+_TEXTS = "SELECT owner, digest, salt, body FROM botledger_texts"
+_PUT_TEXT = "INSERT INTO botledger_texts VALUES (?, ?, ?, ?, ?)"
 
 
 def create_statements(text: str, blob: str, rows_table: str) -> list[str]:
@@ -30,7 +37,7 @@ def create_statements(text: str, blob: str, rows_table: str) -> list[str]:
         "CREATE TABLE botledger_format (version INTEGER NOT NULL)",
         f"INSERT INTO botledger_format VALUES ({FORMAT})",
         f"CREATE TABLE botledger_texts (owner {text} NOT NULL, digest {text} NOT NULL,"
-        f" salt {blob} NOT NULL, body {blob}, PRIMARY KEY (owner, digest))",
+        f" salt {blob} NOT NULL, body {blob}, folded {blob}, PRIMARY KEY (owner, digest))",
         f"CREATE TABLE botledger_rows {rows_table}",
     ]
 
@@ -40,6 +47,8 @@ class Tables(ABC):
 
     POSITION: ClassVar[str]
     """The column that holds eventsourcing's notification id."""
+    SEARCHED: ClassVar[str]
+    """Makes text of the bytes at {}, such that LIKE ignores the case of its ASCII letters."""
 
     @abstractmethod
     def query(self, sql: str, parameters: Sequence[object] = ()) -> Sequence[Any]: ...
@@ -123,25 +132,55 @@ class Tables(ABC):
         self.change("DELETE FROM botledger_rows", [()])
 
     def text(self, owner: str, digest: str) -> Text | None:
-        rows = self.query(
-            "SELECT * FROM botledger_texts WHERE owner = ? AND digest = ?", (owner, digest)
-        )
+        rows = self.query(f"{_TEXTS} WHERE owner = ? AND digest = ?", (owner, digest))
         return Text(*rows[0]) if rows else None
 
     def texts(self, after: tuple[str, str], limit: int) -> Sequence[Text]:
         rows = self.query(
-            "SELECT * FROM botledger_texts WHERE (owner, digest) > (?, ?)"
-            " ORDER BY owner, digest LIMIT ?",
+            f"{_TEXTS} WHERE (owner, digest) > (?, ?) ORDER BY owner, digest LIMIT ?",
             (*after, limit),
         )
         return [Text(*row) for row in rows]
 
+    def find_texts(
+        self, parts: Sequence[str], among: Sequence[str] | None = None
+    ) -> Sequence[tuple[str, str]]:
+        escaped = (_WILDCARD.sub(r"\\\g<0>", part[:_MAX_PART]) for part in parts)
+        start, searched = parts[0].encode(), self.SEARCHED.format("coalesce(folded, body)")
+        owners = "" if among is None else f"owner IN ({','.join('?' * len(among)) or 'NULL'}) AND"
+        return self.query(
+            f"SELECT owner, digest FROM botledger_texts WHERE {owners} body BETWEEN ? AND ?"
+            f" AND {searched} LIKE ? ESCAPE '\\'",
+            (*(among or ()), start, start + b"\xff", "%".join((*escaped, ""))),
+        )
+
     def put_texts(self, texts: Sequence[Text]) -> None:
-        self.change("INSERT INTO botledger_texts VALUES (?, ?, ?, ?)", texts)
+        self.change(_PUT_TEXT, [(*text, _folded(text.body)) for text in texts])
+
+    def reindex_texts(self) -> None:
+        after = "", ""
+        while texts := self.texts(after, _PAGE):
+            self.change(
+                f"{_PUT_TEXT} ON CONFLICT (owner, digest) DO UPDATE SET folded = excluded.folded"
+                " WHERE coalesce(botledger_texts.folded, '') <> coalesce(excluded.folded, '')",
+                [(*text, _folded(text.body)) for text in texts],
+            )
+            after = texts[-1][:2]
 
     def erase_texts(self, owners: Iterable[str]) -> None:
         each = [(owner,) for owner in owners]
         self.change("DELETE FROM botledger_texts WHERE owner IN (VALUES (?))", each)
+
+
+def _folded(body: bytes | None) -> bytes | None:
+    """A copy to search, for a text with letters such as Ü or ß, which the database cannot fold.
+
+    It lies in the text's own row, so nothing can erase one and leave the other.
+    """
+    if body is None or body.isascii():
+        return None
+    folded = body.decode(errors="replace").casefold().encode()
+    return None if folded == body.lower() else folded
 
 
 def _records(rows: Sequence[Any]) -> list[Record]:

@@ -141,6 +141,30 @@ class StoreContract:
             with store.read() as reader:
                 assert list(reader.texts(("", ""), _ALL)) == [t for t in texts if t.owner == "a"]
 
+    def test_texts_are_found_by_their_parts_in_any_letter_case(self) -> None:
+        bodies = {"a": '"Große Straße"', "b": '"A 100% \\\\ a_b 日本語"', "c": '["ПРИВЕТ, World"]'}
+        wanted = {
+            ('"', "grosse", "strasse"): "a",
+            ("", "a 100% \\\\ a_b"): "b",
+            ("", "本語"): "b",
+            ("[", "привет, world"): "c",
+        }
+        with self._opened() as store:
+            with store.write() as transaction:
+                transaction.put_texts([Text(o, "d", b"s", b.encode()) for o, b in bodies.items()])
+                transaction.put_texts([Text("a", "not stored", b"s", None)])
+                transaction.reindex_texts()
+            with store.read() as reader:
+                for parts, owner in wanted.items():
+                    assert (owner, "d") in map(tuple, reader.find_texts(parts))
+                    assert (owner, "d") in map(tuple, reader.find_texts(parts, [owner, "z"]))
+                    assert not reader.find_texts(parts, ["z"])
+                    assert not reader.find_texts(parts, [])
+            with store.write() as transaction:
+                transaction.erase_texts(bodies)
+            with store.read() as reader:
+                assert not any(map(reader.find_texts, wanted))
+
     def test_the_time_is_the_given_clocks(self) -> None:
         clock = FakeClock()
         with self._opened(clock) as store:

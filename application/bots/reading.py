@@ -1,6 +1,9 @@
 """Reading conversations: their list, their messages, and search."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from itertools import groupby, islice
+from operator import itemgetter
 
 from attrs import frozen
 
@@ -14,6 +17,11 @@ from botledger.domain.task import TASK
 from botledger.domain.tool import ToolCall
 
 MAX_HITS = 100
+
+_LATEST_TURNS = 1000
+_LAST_TO_FIRST = "assistant", "tool", "user"
+# A stored Message, whose keys are sorted. These keep a word such as "role" from matching them all.
+_MESSAGE_BEGINS, _TEXT_BEGINS, _TEXT_ENDS = '{"call":', 'xt":"', "_calls"
 
 
 @frozen(kw_only=True)
@@ -74,20 +82,33 @@ def search(session: Session, bot: str, tenant: str | None, text: str) -> tuple[L
     """The newest messages that hold the text, in any letter case, from all of a Bot's chats."""
     if not isinstance(text, str) or not text.strip():
         raise BadInput("Say what to search for.")
-    hits = []
-    for owner, stored in history.texts_with(session, text.strip().casefold()):
-        turn = session.find(TASK, owner) if isinstance(stored, dict) and "role" in stored else None
-        if (
-            turn
-            and turn.created.conversation
-            and (turn.terms.bot, turn.terms.tenant) == (bot, tenant)
-        ):
-            name = session.load(CONVERSATION, turn.created.conversation).opened.name
-            hits.append(
-                _line(name, turn.created_at, None, owner, stored["role"], stored["text"], ())
-            )
-            del hits[:-MAX_HITS]
-    return tuple(reversed(hits))
+    return tuple(islice(_hits(session, bot, tenant, history.needle_of(text)), MAX_HITS))
+
+
+def _hits(session: Session, bot: str, tenant: str | None, needle: str) -> Iterator[Line]:
+    for id, found in groupby(_candidates(session, bot, tenant, needle), itemgetter(0)):
+        if where := session.get(views.TURNS, views.turn_key(bot, tenant, id)):
+            messages = (session.text(id, ref, Message) for _, ref in found)
+            held = [each for each in messages if each and needle in each.text.casefold()]
+            for each in sorted(held, key=lambda each: _LAST_TO_FIRST.index(each.role)):
+                name, turn = session.load(CONVERSATION, where).opened.name, session.load(TASK, id)
+                yield _line(name, turn.created_at, None, id, each.role, each.text, ())
+
+
+def _candidates(
+    session: Session, bot: str, tenant: str | None, needle: str
+) -> Iterator[tuple[str, str]]:
+    """Newest first. The latest turns settle a common word, and all of a small tenant's searches.
+
+    For the rest, one pass over every text is quicker than looking each turn up.
+    """
+    parts = _MESSAGE_BEGINS, _TEXT_BEGINS, history.as_stored(needle), _TEXT_ENDS
+    turns = session.scan(views.TURNS, views.turn_key(bot, tenant), reverse=True)
+    latest = [id for id, _ in islice(turns, _LATEST_TURNS)]
+    yield from sorted(session.reader.find_texts(parts, latest), reverse=True)
+    if len(latest) == _LATEST_TURNS:
+        older = (found for found in session.reader.find_texts(parts) if found[0] < latest[-1])
+        yield from sorted(older, reverse=True)
 
 
 def _line(

@@ -230,6 +230,7 @@ class Journal:
                 return self._run_jobs(transaction, orders).flush(self._last)
         self._cache = Cache()
         rebuild_views(transaction)
+        transaction.reindex_texts()
         return self._run_jobs(transaction, orders).flush(self._last)
 
     def _run_jobs(self, transaction: Transaction, orders: list[_Order]) -> Session:

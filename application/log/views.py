@@ -29,7 +29,7 @@ from botledger.domain.savings import Booked, Original, Savings, Sum
 from botledger.domain.schedule import Schedule
 from botledger.domain.task import Task
 
-VERSION = 3
+VERSION = 4
 """Raise it when a view or an aggregate's state changes shape. The rows are then rebuilt."""
 
 SNAPSHOT_EVERY = 100
@@ -82,6 +82,8 @@ SCHEDULES_OF = View("schedule-of", str)
 """By id, the tenant of each that has one."""
 CHATS = View("chat", str)
 """By conversation, its tenant."""
+TURNS = View("turn", str)
+"""By `turn_key`, the conversation of each turn."""
 LATEST_CHATS = View("latest-chat", str)
 """By `latest_key`, the conversation in which a Bot was last spoken to, other than by a Bot."""
 SAVED = View("saved", Sum)
@@ -139,6 +141,10 @@ def latest_key(bot: str, tenant: str | None) -> str:
     return f"{bot}/{tenant or ''}"
 
 
+def turn_key(bot: str, tenant: str | None, id: str = "") -> str:
+    return f"{latest_key(bot, tenant)}\x1e{id}"
+
+
 def original_key(conversation: str, id: int) -> str:
     return f"{conversation}/{id}"
 
@@ -193,6 +199,8 @@ def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
     if old is None and new.created.key:
         rows.put(KEYS, new.created.key, id)
     is_private = not (new.created.parent or new.terms.group)
+    if old is None and new.terms.bot and new.created.conversation:
+        rows.put(TURNS, turn_key(new.terms.bot, new.terms.tenant, id), new.created.conversation)
     if old is None and new.terms.bot and new.created.request and is_private:
         key = latest_key(new.terms.bot, new.terms.tenant)
         if rows.get(LATEST_CHATS, key) != new.created.conversation:

@@ -72,6 +72,16 @@ class Reader(Protocol):
         """Those after an (owner, digest), in that order."""
         ...
 
+    def find_texts(
+        self, parts: Sequence[str], among: Sequence[str] | None = None
+    ) -> Sequence[tuple[str, str]]:
+        """The (owner, digest) of each text that begins with the first part, and whose `casefold`
+        then holds the others, in order. The texts may come in any order, and with others.
+
+        `among` names at most 2,000 owners. Without it, all are searched.
+        """
+        ...
+
     def is_alive(self, owner: str) -> bool:
         """Whether that owner still holds its lock. Never guess from a process id or a timer."""
         ...
@@ -98,6 +108,10 @@ class Transaction(Reader, Protocol):
     def put_texts(self, texts: Sequence[Text]) -> None: ...
 
     def erase_texts(self, owners: Iterable[str]) -> None: ...
+
+    def reindex_texts(self) -> None:
+        """Make again whatever the store derives from texts to find them, if anything."""
+        ...
 
 
 class Store(Protocol):

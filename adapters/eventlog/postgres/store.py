@@ -70,6 +70,7 @@ class _Session(LongKeyed):
     """One connection, opened on demand. It is the `Transaction` while its lock is held."""
 
     POSITION = "notification_id"
+    SEARCHED = """lower(convert_from({}, 'UTF8') COLLATE "C")"""
 
     def __init__(self, server: Server, clock: Clock | None, owner: Owner, *, writes: bool) -> None:
         self.lock = threading.Lock()
