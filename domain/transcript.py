@@ -1,6 +1,7 @@
 """The messages of a conversation's current segment, and the prompt that they make."""
 
 from collections.abc import Iterable
+from itertools import dropwhile, takewhile
 
 from attrs import evolve
 
@@ -44,7 +45,7 @@ class Transcript:
         self.tokens = 0
         if summary:
             self.add(Message("user", f"Summary of this conversation so far:\n\n{summary}"))
-        self._inherited = len(self._messages)
+        self._first = self._inherited = len(self._messages)
         for message, call in said:
             self.add(message, call)
 
@@ -66,6 +67,13 @@ class Transcript:
         self._notes.add(len(self._messages) - 1)
         self._inherited += 1
 
+    def put_note_before_task(self, text: str) -> None:
+        """For a turn that has only its first message so far."""
+        self.add_note(text)
+        last = len(self._messages) - 1
+        self._messages.insert(last - 1, self._messages.pop())
+        self._notes ^= {last - 1, last}
+
     def results_of(self, tool: str) -> list[tuple[ToolCall, str]]:
         """Each call of that tool which has a result, with the result as it was shown."""
         calls = (call for message in self._messages for call in message.tool_calls)
@@ -81,12 +89,16 @@ class Transcript:
 
     @property
     def asked(self) -> list[str]:
-        return [message.text for message in self._messages if message.role == "user"]
+        said = (message for i, message in enumerate(self._messages) if i not in self._notes)
+        return [message.text for message in said if message.role == "user"]
 
     @property
     def task(self) -> str | None:
-        """The message that began the turn."""
-        return next((m.text for m in reversed(self._messages) if m.role == "user"), None)
+        """The message that began the turn, after any that came with it, such as a group's posts."""
+        places = range(len(self._messages) - 1, self._first - 1, -1)
+        newest = (self._messages[at] for at in places if at not in self._notes)
+        asked = takewhile(_is_users, dropwhile(lambda message: not _is_users(message), newest))
+        return "\n\n".join(reversed([message.text for message in asked])) or None
 
     @property
     def last_round(self) -> list[tuple[ToolCall, bool]]:
@@ -131,6 +143,10 @@ class Transcript:
             self._results.get(i) or result_of(call, NO_RESULT, failed=True)
             for i, call in enumerate(self._calls)
         ]
+
+
+def _is_users(message: Message) -> bool:
+    return message.role == "user"
 
 
 def window(route: Route | None) -> int:

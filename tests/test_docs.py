@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN = (
     "bots.md",
+    "groups.md",
     "effort.md",
     "extending.md",
     "schedules.md",

@@ -68,14 +68,14 @@ def graph(name: str) -> Graph:
             for step in steps:
                 if isinstance(step, dict) and isinstance(step.get("after"), str):
                     step["after"] = [step["after"]]
-    return _structured(data, Graph, name)
+    return structured(data, Graph, name)
 
 
 def template(name: str) -> Template:
     """A built-in one, or a file of the kind that `botledger templates NAME` prints."""
     if not name.lower().endswith((".toml", ".json")):
         return routing.template(name)
-    own = _structured(document(name), _Template, name)
+    own = structured(document(name), _Template, name)
     return Template(name, name, own.task.strip(), own.criteria)
 
 
@@ -92,7 +92,7 @@ def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _structured(data: object, cls: type[T], name: str) -> T:
+def structured(data: object, cls: type[T], name: str) -> T:
     try:
         return files.structure(data, cls)
     except BadInput as error:

@@ -36,6 +36,9 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "deny": ("chat:deny", "Refuse a card."),
         "resume": ("chat:resume", "Go on with a Bot's turn here."),
         "schedule": ("schedules:app", "Give a Bot or a group a task on a schedule."),
+        "group": ("groups:group", "Make groups of Bots, post to them, and read what they said."),
+        "goal": ("groups:goal", "Give a group a goal in stages, and steer it."),
+        "memory": ("memory:app", "Edit what Bots remember, and decide on their proposals."),
         "library": ("library:app", "Put, get and search a Bot's private files."),
     },
     "Money": {

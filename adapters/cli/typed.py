@@ -101,3 +101,7 @@ def instant(
     if found.astimezone(UTC) != found.replace(fold=1).astimezone(UTC):
         raise BadInput(f"The clocks change at {text}. Add an offset such as +01:00.")
     return found.astimezone(UTC)
+
+
+def names(text: str) -> list[str]:
+    return text.replace(",", " ").replace(";", " ").split()

@@ -99,7 +99,8 @@ def _read(session: Session, errand: Errand) -> str:
     asked = errand.arguments
     line, column = (int(asked.get(name, 1)) for name in ("start_line", "start_column"))
     for turn in dict.fromkeys(said.task for said in reversed(chat.segment)):
-        request = session.text(turn, session.load(TASK, turn).created.request, Request)
+        found = session.find(TASK, turn)  # A post about a group's goal may be no turn's.
+        request = session.text(turn, found.created.request, Request) if found else None
         for whole in request.messages[:-1] if request else ():
             if _id(whole.text) == asked["id"]:
                 return passage(whole.text, line, column, _room(errand.table, errand.bot, 1)).told()

@@ -119,7 +119,7 @@ class Groups:
         return await self._journal.write(job)
 
     async def resume(self, name: str, **options: Unpack[RoundOptions]) -> Round:
-        """Go on from any pause. A member whose turn did not succeed is given a new one."""
+        """Go on from a pause. A member whose turn failed, or was cancelled, is given a new one."""
         return await self._go_on(
             name, options, lambda s, found, by: s.execute(GROUP, found.id, group.resume, by.actor)
         )
@@ -200,9 +200,9 @@ class Groups:
             )
 
         with anyio.CancelScope(shield=True):  # Once the log says erased, the files must agree.
-            left = await self._change(name, actor, forget)
+            await self._change(name, actor, forget)
             await anyio.to_thread.run_sync(self._journal.store.scrub)
-        return left
+        return await self.goal(name)
 
     async def _look(self, name: str, read: Callable[[Session, Group], T]) -> T:
         return await self._journal.read(lambda s: read(s, roster.named(s, name)))
@@ -227,19 +227,19 @@ class Groups:
 
     async def _step(self, name: str, options: RoundOptions, step: _Step) -> Round:
         await self._look(name, goals.of)
-        return await self._go_on(name, options, step, only_if_active=True)
+        return await self._go_on(name, options, step, insist=False)
 
     async def _go_on(
-        self, name: str, options: RoundOptions, step: _Step, *, only_if_active: bool = False
+        self, name: str, options: RoundOptions, step: _Step, *, insist: bool = True
     ) -> Round:
+        """Take a step, then a round. Unless told to insist, only for an idle, active goal."""
         terms = await self._terms(options)
         given = None if terms == Terms(actor=terms.actor) else terms
 
         def job(session: Session) -> str | None:
-            recovery.recover(session)
             found = roster.named(session, name)
             step(session, found, Author.person(found, terms.actor))
-            if not only_if_active or goals.of(session, found).state == "active":
+            if insist or (found.floor is None and goals.of(session, found).state == "active"):
                 floor.go_on(session, session.load(GROUP, found.id), given, terms.actor)
             found = session.load(GROUP, found.id)
             return found.round.root if floor.is_busy(session, found) else None

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from botledger.application import submissions
 from botledger.application.bots.beginning import begin
-from botledger.application.groups import roster
+from botledger.application.groups import goals, roster
 from botledger.application.ids import new_id
 from botledger.application.log import views
 from botledger.application.log.session import Session
@@ -52,7 +52,10 @@ def go_on(session: Session, found: Group, terms: Terms | None, actor: str | None
     """Begin a round from where the group stands still, by default on the terms of the last."""
     if found.paused == "owner":
         return
-    if is_busy(session, found):
+    # A call that may have been made is made again only by a retry that names its task.
+    if is_busy(session, found) or (
+        found.floor and session.load(TASK, found.floor.task).state == "unknown"
+    ):
         session.execute(GROUP, found.id, group.resume, actor)
         return
     if terms is None:
@@ -96,8 +99,9 @@ def _terms(found: Group, terms: Terms) -> Terms:
 
 
 def _goal_is_active(session: Session, found: Group) -> bool:
+    """One whose words were erased can never be met, so it wakes nobody."""
     goal = session.find(GOAL, found.id)
-    return goal is not None and goal.state == "active"
+    return bool(goal and goal.state == "active" and goals.outline_of(session, found.id, goal))
 
 
 def _is_work(result: Message | None) -> bool:

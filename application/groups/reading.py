@@ -139,7 +139,8 @@ def _standing(session: Session, found: Group) -> tuple[State, str | None]:
     turn = results.load(session, found.floor.task)
     if turn.ended_at:
         whose = f"The turn of {found.floor.called.member}, {turn.id}, ended as {turn.state}."
-        return "paused", f"{whose} {turn.error or 'It left no answer.'}"
+        remedy = "Retry or reconcile it, then resume." if turn.state == "unknown" else ""
+        return "paused", f"{whose} {turn.error or 'It left no answer.'} {remedy}".strip()
     return ("waiting", turn.error) if turn.state == "waiting" else ("talking", why)
 
 
