@@ -12,10 +12,11 @@ from urllib.parse import unquote
 
 from botledger.adapters import evidence, plugins, trimming
 from botledger.adapters import settings as settings_file
+from botledger.adapters.git import Worktrees
 from botledger.adapters.library import open_library
 from botledger.adapters.settings.watch import Watch
 from botledger.adapters.tools import built_in, tool
-from botledger.application import limits, recovery
+from botledger.application import intake, limits, recovery
 from botledger.application.bots import roster
 from botledger.application.ids import new_id
 from botledger.application.ledger import Ledger
@@ -46,6 +47,8 @@ class Parts(TypedDict, total=False):
     """Beside the built-in ones, for Bots to be granted."""
     store: Store | None
     clock: Clock | None
+    folder: Home
+    """Where coding CLIs work when a task names no folder. The default is an empty one."""
 
 
 @asynccontextmanager
@@ -66,7 +69,9 @@ async def start(
     tools: Sequence[Tool | Callable[..., Any]] = (),
     store: Store | None = None,
     clock: Clock | None = None,
+    folder: Home = None,
 ) -> Ledger:
+    work_folder = None if folder is None else intake.folder(folder)
     folder = settings_file.find_home(home)
     edited = Watch(folder).edited if settings is None else lambda: None
     chosen = _settings(folder, settings)
@@ -78,9 +83,11 @@ async def start(
     own = (tool(each) if inspect.isroutine(each) else cast(Tool, each) for each in tools)
     kit = [*built_in(library, protected=[folder]), *own]
     graph = rules.keeping_out_of(folder, library.local_folder) if rules else None
+    clock, worktrees = clock or SystemClock(), Worktrees(folder)
     ledger = Ledger(
-        journal, routes, clock or SystemClock(), chosen.budget.wait_s, kit, library, evidence, graph
-    )
+        journal, routes, clock, chosen.budget.wait_s, kit, library, evidence, worktrees,
+        work_folder, graph,
+    )  # fmt: skip
 
     def begin(session: Session) -> None:
         session.execute(BOOK, BOOK_ID, book.begin, new_id())

@@ -15,6 +15,7 @@ import anyio
 from attrs import define, field, frozen
 
 from botledger.application import limits, recovery
+from botledger.application.agents import subscriptions
 from botledger.application.lines import Lines, Ticket
 from botledger.application.log import views
 from botledger.application.log.bell import Bell
@@ -31,6 +32,7 @@ from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.errors import BudgetExceeded, Refused, StoreError
 from botledger.domain.money import Usd
 from botledger.domain.reservation import RESERVATION
+from botledger.domain.route import Quota
 from botledger.domain.task import TASK, Task
 
 T = TypeVar("T")
@@ -53,6 +55,11 @@ class Intent:
     """Cancelling the act is known to end it, as closing a model's stream does."""
     store_answer: bool = True
     """If not, only `then` can read it, as for a text that is to be kept under another owner."""
+    quota: Quota | None = None
+    """Set if it draws on a subscription."""
+    edit: bool = False
+    is_ceiling: bool = False
+    """The hold is an agent's ceiling, and not worked out from a prompt."""
 
 
 @frozen
@@ -80,6 +87,8 @@ class Flight(Generic[T]):
     seconds_left: float | None = None
     """Until the task's deadline, if it has one."""
     ending: Ending | None = None
+    stopped: Bill | None = None
+    """The evidence of an act that was cancelled, and was seen to stop."""
     result: T = field(init=False)
     """What `then` returned."""
 
@@ -169,6 +178,9 @@ class Attempts:
         outage.check(session.get(views.OUTAGES, intent.route), intent.route, now)
 
         id, terms = attempt.attempt_id(intent.task, running.attempts), running.terms
+        draw = None
+        if intent.quota:
+            draw = subscriptions.admit(session, intent.route, intent.quota, terms.scopes)
         windows = limits.windows(session)
         caps = limits.caps(session, terms, task.root_of(id), windows)
         scopes = terms.scopes + tuple(cap.scope for cap in caps if cap.period == "task")
@@ -176,7 +188,7 @@ class Attempts:
             intent.hold_usd, scopes, windows.day, windows.month, intent.route, intent.model,
             terms.labels,
         )  # fmt: skip
-        session.create(RESERVATION, id, reservation.hold, held, caps, now)
+        session.create(RESERVATION, id, reservation.hold, held, caps, now, intent.is_ceiling)
         if intent.hold_usd and (scope := self._lines.behind(flight.ticket, scopes)):
             raise Crowded(
                 f"Earlier calls are still waiting for room in {scope}.", scope, now + CROWDED_FOR
@@ -192,6 +204,8 @@ class Attempts:
             bot=terms.bot,
             trial=intent.trial,
             reviews=intent.reviews,
+            subscription=draw,
+            edit=intent.edit,
         )
         session.create(ATTEMPT, id, attempt.start, started)
         flight.id, flight.owner = id, session.owner
@@ -212,8 +226,9 @@ class Attempts:
             else:
                 root = session.load(TASK, task.root_of(flight.id)).round
                 wanted = running.round.stop_requested or not root.background
-                sure = flight.intent.stop_is_sure and wanted
-                settle(session, flight.id, attempt.cut_off, sent=sent, stop_is_sure=sure)
+                seen = flight.stopped
+                sure = (flight.intent.stop_is_sure or seen is not None) and wanted
+                settle(session, flight.id, attempt.cut_off, sent=sent, stop_is_sure=sure, seen=seen)
 
         with anyio.CancelScope(shield=True):
             await self._journal.write(land, insist=True)

@@ -1,7 +1,9 @@
 """From the keyword arguments of `preview`, `run` and `submit` to a Request and its Terms."""
 
+import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any, TypedDict
 
 from attrs import fields_dict
@@ -11,7 +13,16 @@ from botledger.application.settings import BudgetSettings, LimitSettings
 from botledger.domain.budget import GLOBAL, check_scope
 from botledger.domain.errors import BadInput, suggest
 from botledger.domain.money import Amount, usd
-from botledger.domain.request import Message, Mode, Preset, Request, Step, Terms, check_name
+from botledger.domain.request import (
+    Message,
+    Mode,
+    Preference,
+    Preset,
+    Request,
+    Step,
+    Terms,
+    check_name,
+)
 
 
 class TermOptions(TypedDict, total=False):
@@ -47,6 +58,9 @@ class Options(TurnOptions, total=False):
     escalate: bool
     review: bool
     final_answer: bool
+    folder: str | os.PathLike[str] | None
+    edit: bool
+    billing: Preference | None
     check: Check | None
     answer: Answer | None
 
@@ -74,6 +88,8 @@ def read(task: str | None, options: Mapping[str, Any], now: datetime) -> tuple[R
         asked["criteria"] = tuple(listed(asked, "criteria"))
     if "steps" in asked:
         asked["steps"] = tuple(_step(step) for step in listed(asked, "steps"))
+    if "folder" in asked:
+        asked["folder"] = folder(asked["folder"])
     for name in ("schema", "pins"):
         if name in asked:
             asked[name] = _mapping(asked[name], name)
@@ -92,6 +108,17 @@ def terms(options: Mapping[str, Any], now: datetime) -> Terms:
         elif name == "deadline":
             given[name] = _deadline(value, now)
     return Terms(**given)
+
+
+def folder(path: str | os.PathLike[str]) -> str:
+    """Links are followed now, so that one changed later cannot move the grant."""
+    try:
+        found = Path(path).expanduser().resolve()
+        if path and found.is_dir():
+            return str(found)
+    except (TypeError, ValueError, RuntimeError, OSError):
+        pass
+    raise BadInput(f"There is no folder {str(path)!r:.200}. Make it first.")
 
 
 def listed(asked: Mapping[str, Any], name: str) -> Sequence[Any]:

@@ -9,6 +9,8 @@ from typing import Literal, Unpack
 import anyio
 
 from botledger.application import history, intake, limits, reconciling, savings, spending
+from botledger.application.agents.editing import Editing
+from botledger.application.agents.review import Review, TaskChanges
 from botledger.application.attempts import Attempts
 from botledger.application.audit.service import Audit
 from botledger.application.bots.cards import ASK_USER
@@ -31,6 +33,7 @@ from botledger.application.log.journal import Journal
 from botledger.application.ports.clock import Clock
 from botledger.application.ports.evidence import Reader
 from botledger.application.ports.tool import Tool
+from botledger.application.ports.workspace import Workspaces
 from botledger.application.previews import Preview, Previews
 from botledger.application.results import Result
 from botledger.application.routes import Routes
@@ -66,21 +69,25 @@ class Ledger:
         tools: Iterable[Tool],
         library: Library,
         evidence_files: Reader,
+        workspaces: Workspaces,
+        folder: str | None = None,
         graph: Graph | None = None,
     ) -> None:
         attempts, knowledge = Attempts(journal, wait_s), Knowledge()
         toolbox = Toolbox(
             (*tools, ASK_USER, *main_tools(knowledge), *EFFORT_TOOLS, RECALL_OUTPUT), graph
         )
-        self.audit = Audit(journal)
+        editing = Editing(journal, routes, workspaces)
+        self.audit = Audit(journal, editing)
+        self._review = Review(journal, attempts, editing)
         self._journal = journal
         self._routes = routes
         self._clock = clock
-        self._previews = Previews(journal, routes, knowledge)
+        self._previews = Previews(journal, routes, knowledge, editing, folder)
         self.evidence = Learning(
             journal, routes, knowledge, evidence_files, self._previews.look_again
         )
-        self._runner = Runner(journal, attempts, routes, clock, Resumer(toolbox))
+        self._runner = Runner(journal, attempts, routes, clock, Resumer(toolbox), editing)
         self._tasks = Tasks(journal, routes, self._previews, self._runner)
         self._hosted = Hosted(journal, attempts, routes)
         chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
@@ -243,6 +250,20 @@ class Ledger:
     async def configure_effort(self, /, **settings: object) -> EffortSettings:
         """Change [effort] settings for this process, from its next request."""
         return self._routes.configure_effort(settings)
+
+    # A task's changes
+
+    async def changes(self, id: str) -> TaskChanges:
+        """What a task in edit mode has changed in its worktree, however its runs ended."""
+        return await self._review.show(id)
+
+    async def apply(self, id: str, *, actor: str | None = None) -> TaskChanges:
+        """Write them into the checkout's files: all, or none and a `Conflict`."""
+        return await self._review.apply(id, intake.actor(actor))
+
+    async def discard(self, id: str, *, actor: str | None = None) -> TaskChanges:
+        """Give them up, and delete the worktree. The stored diff stays until it is forgotten."""
+        return await self._review.discard(id, intake.actor(actor))
 
     # Reading
 

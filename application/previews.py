@@ -8,12 +8,14 @@ import msgspec
 from attrs import evolve, frozen
 
 from botledger.application import checks, limits
+from botledger.application.agents import subscriptions
+from botledger.application.agents.editing import Editing
 from botledger.application.learning.knowledge import Knowledge
 from botledger.application.log import codec
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.routes import Routes, RouteTable
-from botledger.domain import admission, plan
+from botledger.domain import admission, agents, plan
 from botledger.domain.admission import Crowded
 from botledger.domain.errors import BadInput, Refused, StalePreview
 from botledger.domain.evidence import Evidence
@@ -80,7 +82,17 @@ class Preview:
 
 
 class Previews:
-    def __init__(self, journal: Journal, routes: Routes, knowledge: Knowledge) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        routes: Routes,
+        knowledge: Knowledge,
+        editing: Editing,
+        folder: str | None,
+    ) -> None:
+        """`folder` is where agents work if a request names none."""
+        self._editing = editing
+        self._folder = folder
         self._journal = journal
         self._routes = routes
         self._knowledge = knowledge
@@ -92,28 +104,30 @@ class Previews:
 
         def look(session: Session) -> Preview:
             evidence = self._knowledge.read(session)
-            preview = _make(request, terms, table, self._read_limits(session, terms), evidence)
+            preview = self._make(request, terms, table, self._read_limits(session, terms), evidence)
             try:
-                check_room(session, preview)
+                check_room(session, preview, table)
             except Refused as refusal:
                 return evolve(preview, warnings=(str(refusal),))
             return preview
 
+        await self._check_folder(request)
         return await self._journal.read(look)
 
     async def make(self, request: Request, terms: Terms) -> Preview:
         """A preview to be confirmed at once. A recent look at limits and evidence will do."""
         table = await self._routes.table()
+        await self._check_folder(request)
         looked_at, known = self._limits.get(terms.scopes, (0.0, None))
         if known is not None and time.monotonic() - looked_at < _LIMITS_TRUSTED_S:
             try:
-                return _make(request, terms, table, known, self._knowledge.latest)
+                return self._make(request, terms, table, known, self._knowledge.latest)
             except Refused:
                 pass  # But never refuse on old knowledge.
         evidence, known = await self._journal.read(
             lambda session: (self._knowledge.read(session), self._read_limits(session, terms))
         )
-        return _make(request, terms, table, known, evidence)
+        return self._make(request, terms, table, known, evidence)
 
     def look_again(self) -> None:
         """This process has changed the limits or the evidence."""
@@ -130,6 +144,37 @@ class Previews:
                     f"Route {name} has changed since the preview was made. Make a new one."
                 )
 
+    async def _check_folder(self, request: Request) -> None:
+        if request.edit and (folder := request.folder or self._folder):
+            await self._editing.check(folder)
+
+    def _make(
+        self,
+        request: Request,
+        terms: Terms,
+        table: RouteTable,
+        known: list[limits.Limits],
+        evidence: Evidence,
+    ) -> Preview:
+        request, terms = table.clean(request), table.clean(terms)
+        if request.schema is not None:
+            checks.check_schema(request.schema)
+        most = limits.task_limit(known, terms)
+        leeway = agents.leeway_for(request, terms, known, self._folder, self._routes.billing)
+        limited = most is not None or any(known)
+        constraints = constraints_for(request, limited, most, terms.ceiling_usd, leeway)
+        proposal = propose(request, tuple(table.routes.values()), constraints, evidence)
+        used = (choice.route for package in proposal.packages for choice in package.callable)
+        id = os.urandom(16).hex()
+        return Preview(
+            id=id,
+            request=request,
+            terms=terms,
+            proposal=proposal,
+            routes={name: table.fingerprints[name] for name in used},
+            digest=_digest(id, request, terms, proposal),
+        )
+
     def _read_limits(self, session: Session, terms: Terms) -> list[limits.Limits]:
         if len(self._limits) > _MAX_REMEMBERED:
             self._limits.clear()
@@ -138,40 +183,20 @@ class Previews:
         return known
 
 
-def check_room(session: Session, preview: Preview) -> None:
+def check_room(session: Session, preview: Preview, table: RouteTable) -> None:
     """Raise if the plan's first calls could not be admitted, even after those in flight."""
     caps = limits.caps(session, preview.terms, preview.id, limits.windows(session))
     for package in preview.packages:
         if not package.after:
             try:
-                admission.check(caps, package.hold_usd, package.route, session.now)
+                is_ceiling = package.choices[0].ceiling is not None
+                admission.check(
+                    caps, package.hold_usd, package.route, session.now, is_ceiling=is_ceiling
+                )
+                if len(package.choices) == 1 and package.route in table.routes:
+                    subscriptions.check(session, table.routes[package.route])
             except Crowded:
                 continue
-
-
-def _make(
-    request: Request,
-    terms: Terms,
-    table: RouteTable,
-    known: list[limits.Limits],
-    evidence: Evidence,
-) -> Preview:
-    request, terms = table.clean(request), table.clean(terms)
-    if request.schema is not None:
-        checks.check_schema(request.schema)
-    most = limits.task_limit(known, terms)
-    constraints = constraints_for(request, most is not None or any(known), most, terms.ceiling_usd)
-    proposal = propose(request, tuple(table.routes.values()), constraints, evidence)
-    used = (choice.route for package in proposal.packages for choice in package.callable)
-    id = os.urandom(16).hex()
-    return Preview(
-        id=id,
-        request=request,
-        terms=terms,
-        proposal=proposal,
-        routes={name: table.fingerprints[name] for name in used},
-        digest=_digest(id, request, terms, proposal),
-    )
 
 
 def _digest(*parts: object) -> str:

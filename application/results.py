@@ -12,7 +12,8 @@ from botledger.domain.aggregate import Outcome
 from botledger.domain.attempt import Attempt
 from botledger.domain.bill import NO_REPLY
 from botledger.domain.errors import TaskFailed
-from botledger.domain.money import Usd
+from botledger.domain.money import ZERO, Usd
+from botledger.domain.plan import PLAN
 from botledger.domain.pricing import Rates, Usage
 from botledger.domain.task import Reason, Task, WaitsFor
 
@@ -25,6 +26,8 @@ _EXPLANATIONS: dict[Reason | None, str] = {
     "rejected": "The provider rejected the request.",
     "error": "No complete reply came.",
     "timeout": "No complete reply came in time.",
+    "quota": "The vendor said that the allowance is used up.",
+    "ceiling": "It reached its ceiling, and was stopped. Raise ceiling_usd.",
     "interrupted": "It was interrupted.",
     "owner-lost": "The process that ran it died.",
     "refused": "The ledger refused the next call.",
@@ -52,6 +55,8 @@ class Receipt:
     basis: str
     """Where the cost comes from or, if it is None, why it is unknown."""
     hold_usd: Usd | None
+    at_least_usd: Usd | None
+    """What an agent was seen to spend before its run broke off."""
     rates: Rates | None
     raw_usage: dict[str, Any] | None
     flags: tuple[str, ...]
@@ -80,6 +85,8 @@ class Result:
     """The tasks that a Main Bot handed on in this turn."""
     writes: tuple[Receipt, ...]
     """For a Bot's turn, one for each call of a tool that writes."""
+    edit: bool
+    """It may edit files. `Ledger.changes` shows what it did."""
     root: str | None
     """For a delegated task, the one that the delegating began with."""
     waits_for: WaitsFor | None
@@ -114,7 +121,8 @@ class Result:
     @property
     def held_usd(self) -> Usd:
         """What still counts against the limits for requests of unknown cost."""
-        return money.total(r.hold_usd for r in self.receipts if r.cost_usd is None and r.hold_usd)
+        unknown = (receipt for receipt in self.receipts if receipt.cost_usd is None)
+        return money.total(max(r.hold_usd or ZERO, r.at_least_usd or ZERO) for r in unknown)
 
 
 def load(session: Session, id: str) -> Result:
@@ -134,6 +142,7 @@ def load(session: Session, id: str) -> Result:
         packages=packages,
         delegated=delegated,
         writes=tuple(_receipt(id, attempt) for id, attempt in attempts if attempt.is_tool),
+        edit=_may_edit(session, id, task) or any(each.started.edit for _, each in attempts),
         root=task.terms.root,
         waits_for=task.deferred.waits_for if task.deferred else None,
         tenant=task.terms.tenant,
@@ -141,6 +150,10 @@ def load(session: Session, id: str) -> Result:
         created_at=task.created_at,
         ended_at=task.since if ended else None,
     )
+
+
+def _may_edit(session: Session, id: str, task: Task) -> bool:
+    return task.created.kind == "plan" and "edit" in session.load(PLAN, id).confirmed.accepted
 
 
 def _error(session: Session, id: str, task: Task) -> str | None:
@@ -163,6 +176,7 @@ def _receipt(id: str, attempt: Attempt) -> Receipt:
         cost_usd=bill.cost_usd,
         basis=bill.basis,
         hold_usd=started.hold_usd,
+        at_least_usd=bill.at_least_usd,
         rates=bill.rates,
         raw_usage=bill.raw_usage,
         flags=attempt.flags,

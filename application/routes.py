@@ -62,6 +62,7 @@ class Routes:
     ) -> None:
         """`edited` gives the settings if they have changed. Only those of effort are taken up."""
         self._settings = settings.routes
+        self.billing = settings.billing
         self._effort = settings
         self._edited = edited
         self._providers = providers
@@ -137,6 +138,7 @@ def _overlay(name: str, settings: RouteSettings, facts: ModelFacts) -> Route:
         risk=settings.risk,
         unavailable=facts.unavailable,
         agent=facts.agent,
+        quota=settings.quota,
     )
 
 

@@ -7,7 +7,8 @@ from attrs import field, frozen
 from botledger.domain.effort.settings import DEFAULTS, EffortSettings
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Price
-from botledger.domain.route import Billing
+from botledger.domain.request import Preference
+from botledger.domain.route import NO_QUOTA, Billing, Quota
 
 Limit = Usd | Literal["none"] | None
 """An amount; "none" lifts a stored limit; None leaves it as it is."""
@@ -39,6 +40,7 @@ class RouteSettings:
     """A coding CLI's program. The default is found on PATH."""
     billing: Billing | None = None
     """How a coding CLI is paid for. The default is "api", under which every limit applies."""
+    quota: Quota = NO_QUOTA
     price: Price | None = None
     ceiling_usd: Usd | None = None
     context_tokens: int | None = None
@@ -60,6 +62,8 @@ class Settings:
     """A PostgreSQL URL, or "memory". The default is SQLite in the home folder."""
     library: str | None = field(default=None, repr=False)
     """Where the Bots' files are: a folder or a URL. The default is `libraries` in the home."""
+    billing: Preference = "subscription-first"
+    """Whether planning prefers, requires or avoids routes that are subscriptions."""
     budget: BudgetSettings = field(factory=BudgetSettings)
     effort: EffortSettings = DEFAULTS
     routes: dict[str, RouteSettings] = field(factory=dict)

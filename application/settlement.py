@@ -22,6 +22,7 @@ def settle(
     """Let the Attempt decide how it ended, and bring its hold into line with what it cost."""
     ended = session.execute(ATTEMPT, id, decide, *args, **kwargs)
     was_kept = session.load(RESERVATION, id).kept
-    if not session.execute(RESERVATION, id, reservation.settle, ended.cost_usd).kept and was_kept:
+    now = session.execute(RESERVATION, id, reservation.settle, ended.cost_usd, ended.at_least_usd)
+    if was_kept and not now.kept:
         limits.resume_waiting(session)
     return ended

@@ -6,6 +6,8 @@ from datetime import date, datetime
 from attrs import frozen
 
 from botledger.application import limits
+from botledger.application.agents import subscriptions
+from botledger.application.agents.subscriptions import Subscribed
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.domain.admission import Tally
@@ -44,6 +46,8 @@ class Spend:
     unknown_calls: int
     task_limit_usd: Usd | None
     groups: tuple[Spent, ...] = ()
+    subscriptions: tuple[Subscribed, ...] = ()
+    """Calls and tokens. They are never money, and no limit in dollars applies to them."""
 
 
 def report(
@@ -64,6 +68,7 @@ def report(
         unknown_calls=ever.unknown_calls,
         task_limit_usd=limit.get("task"),
         groups=_grouped(session, scope, by, since, until) if by else (),
+        subscriptions=subscriptions.report(session, scope),
     )
 
 

@@ -52,7 +52,7 @@ class Stream:
                     self._send.send_nowait(self._outcome.answer)
 
     def _on_progress(self, progress: Progress) -> None:
-        if self._live and progress.text:
+        if self._live and progress.kind == "text" and progress.text:
             self._streamed = True
             self._send.send_nowait(progress.text)
 

@@ -71,6 +71,7 @@ def create(
         evidence=proposal.evidence,
         gap=proposal.gap,
         functions=functions,
+        folder=proposal.folder and session.keep(id, proposal.folder, store=terms.store_text),
         briefs=session.keep(id, proposal.briefs, store=terms.store_text)
         if proposal.briefs
         else None,

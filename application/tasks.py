@@ -46,12 +46,17 @@ class Tasks:
         try:
             (preview, digest), id = await self._confirmable(what, key), new_id()
 
+            table = await self._routes.table()
+
             def opening(session: Session) -> None:
                 submissions.create(session, id, preview, digest, session.owner, functions.names)
                 if preview.request.mode == "team":
-                    previews.check_room(session, preview)
+                    previews.check_room(session, preview, table)
 
-            planned = Planned(preview.request, preview.packages, preview.proposal.briefs, functions)
+            proposal = preview.proposal
+            planned = Planned(
+                preview.request, proposal.packages, proposal.briefs, functions, proposal.folder
+            )
             run = Run(
                 tenure=Tenure(id),
                 terms=preview.terms,

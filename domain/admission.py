@@ -73,7 +73,9 @@ class Crowded(BudgetExceeded):
     scope: str
 
 
-def check(caps: Sequence[Cap], hold: Usd | None, route: str, now: datetime) -> None:
+def check(
+    caps: Sequence[Cap], hold: Usd | None, route: str, now: datetime, *, is_ceiling: bool = False
+) -> None:
     """Raise unless the hold fits within every cap."""
     if hold is None:
         if caps:
@@ -88,14 +90,14 @@ def check(caps: Sequence[Cap], hold: Usd | None, route: str, now: datetime) -> N
     for cap in caps:
         needed = add(add(cap.tally.spent, cap.tally.unknown), hold)
         if needed > cap.limit:
-            raise BudgetExceeded(_refusal(cap, hold), cap.scope, cap.resets_at)
+            raise BudgetExceeded(_refusal(cap, hold, is_ceiling), cap.scope, cap.resets_at)
         if crowded is None and add(needed, cap.tally.in_flight) > cap.limit:
             crowded = cap
     if crowded:
-        raise Crowded(_refusal(crowded, hold), crowded.scope, now + CROWDED_FOR)
+        raise Crowded(_refusal(crowded, hold, is_ceiling), crowded.scope, now + CROWDED_FOR)
 
 
-def _refusal(cap: Cap, hold: Usd) -> str:
+def _refusal(cap: Cap, hold: Usd, is_ceiling: bool) -> str:
     tally = cap.tally
     whose = "" if cap.scope == GLOBAL or cap.period == "task" else f" for {cap.scope}"
     used = f"{dollars(tally.spent)} spent"
@@ -114,7 +116,7 @@ def _refusal(cap: Cap, hold: Usd) -> str:
     if cap.resets_at and hold <= cap.limit:
         remedies.append(f"wait until {cap.resets_at:%Y-%m-%d %H:%M} {cap.resets_at.tzinfo}")
     if (left := subtract(cap.limit, add(tally.spent, tally.held))) > ZERO:
-        how = "on a priced route, lower max_output_tokens"
+        how = "lower ceiling_usd" if is_ceiling else "on a priced route, lower max_output_tokens"
         remedies.append(f"fit the call into the {dollars(left)} left ({how})")
     return (
         f"{cap.period.capitalize()} limit {dollars(cap.limit)}{whose}: {used}, and this call may "

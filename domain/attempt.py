@@ -11,7 +11,7 @@ import attrs
 from attrs import frozen
 
 from botledger.domain.aggregate import Aggregate, Outcome, TextRef
-from botledger.domain.bill import NO_REPLY, UNBILLED, Bill
+from botledger.domain.bill import NO_REPLY, UNBILLED, Bill, Known
 from botledger.domain.money import ZERO, Usd
 
 TOOL_ROUTE = "tool:"
@@ -24,6 +24,8 @@ Cause = Literal[
     "rejected",  # Unbilled, and not worth trying again.
     "error",  # No complete reply came.
     "timeout",
+    "quota",  # An agent's vendor said that its allowance is used up.
+    "ceiling",  # An agent was stopped for what it had spent.
     "interrupted",  # Its own process cut it off.
     "owner-lost",  # Its process died, or lost its lock.
 ]
@@ -42,6 +44,15 @@ class Trial:
     """The share of such tasks that get as far as this call: the hard ones, if it is under 1."""
 
 
+@frozen
+class Draw:
+    """Where a subscription's run is counted."""
+
+    day: str
+    month: str
+    scopes: tuple[str, ...]
+
+
 @frozen(kw_only=True)
 class Started:
     owner: str
@@ -54,6 +65,8 @@ class Started:
     trial: Trial | None = None
     reviews: TextRef | None = None
     """If it is a review: the answer that it judges."""
+    subscription: Draw | None = None
+    edit: bool = False
 
 
 @frozen
@@ -117,6 +130,10 @@ class Attempt:
         return self.ended.bill.cost_usd if self.ended else None
 
     @property
+    def at_least_usd(self) -> Usd | None:
+        return self.ended.bill.at_least_usd if self.ended else None
+
+    @property
     def is_tool(self) -> bool:
         return self.started.route.startswith(TOOL_ROUTE)
 
@@ -131,8 +148,10 @@ class Attempt:
             return ()
         cost, hold, usage = self.cost_usd, self.started.hold_usd, self.ended.bill.usage
         flags: tuple[str, ...] = ()
-        if cost is not None and hold is not None and cost > hold:
+        if hold is not None and (cost or self.at_least_usd or ZERO) > hold:
             flags += ("over-hold",)
+        if self.ended.bill.partial:
+            flags += ("partial",)
         if usage and self.ended.answer and not usage.prompt and not usage.output:
             flags += ("zero-usage",)  # Some gateways fill in zeros for counts that they lack.
         return flags
@@ -161,18 +180,22 @@ def end(attempt: Attempt, ended: Ended) -> list[Event]:
         bill = attrs.evolve(ended.bill, cost_usd=known.cost_usd, basis=known.basis)
         return [attrs.evolve(ended, bill=bill)]
     if ended.bill.cost_usd is None and attempt.started.hold_usd == 0:
-        bill = attrs.evolve(ended.bill, cost_usd=ZERO, basis="free")
+        basis: Known = "subscription" if attempt.started.subscription else "free"
+        bill = attrs.evolve(ended.bill, cost_usd=ZERO, basis=basis)
         return [attrs.evolve(ended, bill=bill)]
     return [ended]
 
 
-def cut_off(attempt: Attempt, *, sent: bool, stop_is_sure: bool) -> list[Event]:
-    """Its own process ended it early. Once it was sent, nobody can say what it cost."""
+def cut_off(
+    attempt: Attempt, *, sent: bool, stop_is_sure: bool, seen: Bill | None = None
+) -> list[Event]:
+    """Its own process ended it early. Once sent, only an agent's evidence says what it cost."""
     if attempt.ended:
         return []  # It was taken for dead. This is no receipt, and would leave its task unknown.
-    if not sent:
+    if not sent or seen == UNBILLED:
         return end(attempt, Ended("cancelled", "interrupted", UNBILLED))
-    return end(attempt, Ended("cancelled" if stop_is_sure else "unknown", "interrupted", NO_REPLY))
+    outcome: Outcome = "cancelled" if stop_is_sure else "unknown"
+    return end(attempt, Ended(outcome, "interrupted", seen or NO_REPLY))
 
 
 def lose(attempt: Attempt) -> list[Event]:

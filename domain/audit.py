@@ -214,11 +214,13 @@ def _check_bill(bill: Bill, call: _Call) -> None:
             due: Usd | None = _price(bill.usage, bill.rates)
         case "unbilled":
             due = ZERO
-        case "free":
+        case "free" | "subscription":
             due = call.held.hold_usd or ZERO
         case "reconciled":
             due = call.billed
         case "no-reply" | "usage-missing" | "price-missing" | "model-unmatched":
+            due = None
+        case "model-unverified" | "partial":
             due = None
         case _:
             return  # The provider's own figure, which only its invoice can confirm.

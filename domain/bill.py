@@ -4,15 +4,19 @@ import math
 import re
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from botledger.domain.call import Reply
 from botledger.domain.money import ZERO, Usd, tidy
 from botledger.domain.pricing import Price, Rates, Usage
 from botledger.domain.route import Route
 
-Known = Literal["reported", "settings", "catalogue", "free", "unbilled", "reconciled"]
-Unknown = Literal["no-reply", "usage-missing", "price-missing", "model-unmatched"]
+Known = Literal[
+    "reported", "settings", "catalogue", "free", "unbilled", "reconciled", "subscription"
+]
+Unknown = Literal[
+    "no-reply", "usage-missing", "price-missing", "model-unmatched", "model-unverified", "partial"
+]
 
 
 @frozen
@@ -24,6 +28,10 @@ class Bill:
     usage: Usage | None = None
     rates: Rates | None = None
     raw_usage: dict[str, Any] | None = None
+    partial: bool = False
+    """An agent's run broke off, and `usage` is only what was seen until then."""
+    at_least_usd: Usd | None = None
+    """What that part cost, if that is known."""
 
 
 UNBILLED = Bill(ZERO, "unbilled")
@@ -33,6 +41,19 @@ NO_REPLY = Bill(None, "no-reply")
 
 def bill_for(reply: Reply, route: Route | None) -> Bill:
     """The provider's own amount, else the user's price, else the list price of that very model."""
+    bill = _as_reported(reply, route)
+    if route and route.billing == "subscription":  # What a tool then reports is not a charge.
+        return Bill(
+            ZERO, "subscription", bill.model, bill.usage, None, bill.raw_usage, reply.partial
+        )
+    if reply.partial:
+        return evolve(
+            bill, cost_usd=None, basis="partial", partial=True, at_least_usd=bill.cost_usd
+        )
+    return bill
+
+
+def _as_reported(reply: Reply, route: Route | None) -> Bill:
     usage, raw = reply.usage, _figures(reply.raw_usage)
     model = reply.model if reply.model and _MODEL.fullmatch(reply.model) else None
     if reply.reported_usd is not None:
@@ -46,6 +67,13 @@ def bill_for(reply: Reply, route: Route | None) -> Bill:
 
 
 def _price(reply: Reply, route: Route | None) -> tuple[Price | None, Known | Unknown]:
+    if route and route.agent:  # It may use any model, whatever it was asked for.
+        if reply.model is None:
+            return None, "model-unverified"
+        if route.price and not _is_version_of(route.model, reply.model):
+            return (
+                (reply.price.checked(), "catalogue") if reply.price else (None, "model-unmatched")
+            )
     if route and route.price and route.price_source == "settings":
         return route.price, "settings"
     if reply.price:
@@ -55,6 +83,10 @@ def _price(reply: Reply, route: Route | None) -> tuple[Price | None, Known | Unk
     if reply.model not in (None, route.model):
         return None, "model-unmatched"
     return (None, "price-missing") if reply.unlisted else (route.price, "catalogue")
+
+
+def _is_version_of(priced: str, answered: str) -> bool:
+    return bool(re.fullmatch(rf"(.+/)?{re.escape(priced)}(-\d{{4}}-?\d\d-?\d\d)?", answered))
 
 
 _MODEL = re.compile(r"[\w.:/@+-]{1,200}", re.ASCII)

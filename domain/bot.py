@@ -34,6 +34,8 @@ class Bindings:
     """Those of its tools that write, and need not ask first."""
     folders: tuple[str, ...] = ()
     """Absolute paths. The first is the work folder."""
+    edit: bool = False
+    """On a coding CLI, each turn may change the work folder's files, in a worktree."""
     main: bool = False
     """It may delegate to other Bots."""
     enabled: bool = True
@@ -54,6 +56,8 @@ class Bindings:
                 raise BadInput(f"{name} must be from {least} to {most:,}, not {value!r}.")
         if max(len(self.tools), len(self.folders)) > MAX_GRANTS:
             raise BadInput(f"A Bot may have at most {MAX_GRANTS} tools, and as many folders.")
+        if self.edit and not self.folders:
+            raise BadInput("A Bot that edits needs a work folder. Give it one.")
         if stray := [tool for tool in self.trusted if tool not in self.tools]:
             raise BadInput(f"{stray[0]} is trusted but not granted. Add it to the Bot's tools.")
 

@@ -98,9 +98,15 @@ def next_move(
 ) -> Send | Ended | None:
     """None: nothing was tried, and every route is barred."""
     last = tried[-1].ended if tried else None
-    if last and last.bill != UNBILLED:
+    if last and last.bill != UNBILLED and not _ran_dry(tried[-1]):
         return ending(tried[-1])  # It may have taken effect, so it is never repeated unasked.
     return _first_open(choices, tried, barred) or (ending(tried[-1]) if last else None)
+
+
+def _ran_dry(attempt: Attempt) -> bool:
+    """A subscription's run that only read has cost nothing and changed nothing."""
+    started, cause = attempt.started, attempt.ended and attempt.ended.cause
+    return cause == "quota" and started.subscription is not None and not started.edit
 
 
 def _first_open(

@@ -10,6 +10,7 @@ from typing import Literal
 
 from attrs import frozen
 
+from botledger.domain import agents
 from botledger.domain.aggregate import Aggregate, TextRef
 from botledger.domain.errors import BadInput, StalePreview
 from botledger.domain.money import Usd, dollars, total_if_known
@@ -17,7 +18,7 @@ from botledger.domain.proposal import Choice, Package, Proposal
 from botledger.domain.request import Function, Mode, Preset, Request
 from botledger.domain.route import Route
 
-ConfirmationCode = Literal["spend", "unpriced", "below-floor"]
+ConfirmationCode = Literal["spend", "unpriced", "below-floor", "ceiling", "api-fallback", "edit"]
 
 
 @frozen
@@ -43,6 +44,7 @@ class Confirmed:
     briefs: TextRef | None
     functions: tuple[Function, ...] = ()
     """Those of the caller's own that it was confirmed with."""
+    folder: TextRef | None = None
 
 
 @frozen
@@ -79,11 +81,21 @@ def confirmation_codes(proposal: Proposal) -> tuple[ConfirmationCode, ...]:
     codes: tuple[ConfirmationCode, ...] = ()
     if any(choice.hold_usd != 0 for choice in choices):
         codes += ("spend",)
-    if any(choice.estimate_usd is None for choice in choices):
+    if any(_is_unpriced(choice) for choice in choices):
         codes += ("unpriced",)
     if codes and any(package.relaxed for package in proposal.packages):
         codes += ("below-floor",)  # Worth a question only when the doubtful answer costs money.
-    return codes
+    if any(choice.billing for choice in choices):
+        if any(choice.ceiling for choice in choices):
+            codes += ("ceiling",)
+        if agents.billed_fallbacks(proposal):
+            codes += ("api-fallback",)
+    return (*codes, "edit") if proposal.edit else codes
+
+
+def _is_unpriced(choice: Choice) -> bool:
+    """An agent has no estimate either, but its own item says what bounds it."""
+    return choice.estimate_usd is None and choice.billing is None
 
 
 def confirmations(proposal: Proposal) -> tuple[Confirmation, ...]:
@@ -91,12 +103,21 @@ def confirmations(proposal: Proposal) -> tuple[Confirmation, ...]:
     about = "" if estimate is None else f"about {dollars(estimate)}, and "
     most = worst_case(packages)
     bound = "with no known bound" if most is None else f"at most {dollars(most)}"
-    unpriced = {c.route: c for p in packages for c in p.callable if c.estimate_usd is None}
+    unpriced = {c.route: c for p in packages for c in p.callable if _is_unpriced(c)}
     relaxed = [package.id for package in packages if package.relaxed]
+    billed = (
+        f"{c.route}, at up to {dollars(c.hold_usd)}" for c in agents.billed_fallbacks(proposal)
+    )
     texts = {
         "spend": f"Spend {about}{bound}.",
         "unpriced": f"No price is known for {', '.join(unpriced)}, so the cost may stay unknown.",
         "below-floor": f"No route meets the quality floor for {', '.join(relaxed)}.",
+        "ceiling": agents.ceiling_warning(c for p in packages for c in p.callable),
+        "api-fallback": "If the subscription is used up or does not answer, the task goes on to "
+        f"API billing: {'; '.join(dict.fromkeys(billed))}.",
+        "edit": f"Let a coding CLI edit a worktree of {proposal.folder}. Your checkout changes "
+        "only when you apply the diff. A worktree is not a sandbox: the tool runs as you, and "
+        "can reach whatever you can.",
     }
     return tuple(Confirmation(code, texts[code]) for code in confirmation_codes(proposal))
 
@@ -111,6 +132,10 @@ def authorise(choice: Choice, route: Route, hold: Usd | None) -> None:
         raise StalePreview(
             f"Route {route.name} was confirmed with {choice.model}, and now has {route.model}. "
             "Run the task anew."
+        )
+    if route.billing != choice.billing:
+        raise StalePreview(
+            f"Route {route.name} is no longer billed as it was when confirmed. Run the task anew."
         )
     if choice.hold_usd is not None and (hold is None or hold > choice.hold_usd):
         raise StalePreview(

@@ -9,10 +9,20 @@ from typing import Literal
 from attrs import field, frozen
 
 from botledger.domain.money import Usd, multiply, total_if_known
+from botledger.domain.route import Billing, Ceiling
 
 Stage = Literal["analysis", "execution", "verification", "synthesis"]
 Band = Literal["simple", "balanced", "complex"]
-RejectionCode = Literal["unavailable", "context", "unpriced", "over-limit", "below-floor"]
+RejectionCode = Literal[
+    "unavailable",
+    "context",
+    "unpriced",
+    "over-limit",
+    "below-floor",
+    "not-ready",
+    "not-agent",
+    "billing",
+]
 
 
 @frozen(kw_only=True)
@@ -29,6 +39,10 @@ class Choice:
     quality: float | None
     score: float
     effort_why: tuple[str, ...] = ()
+    billing: Billing | None = None
+    """None unless the route is an agent."""
+    ceiling: Ceiling | None = None
+    """How the hold binds an agent that is API-billed."""
 
 
 @frozen
@@ -118,3 +132,6 @@ class Proposal:
     """The most by which a better assignment could beat this one. 0 means proven optimal."""
     evidence: str | None = None
     """The digest of the evidence that routing used, if any."""
+    folder: str | None = None
+    """Where its agents work, if it has any. None gives them an empty folder."""
+    edit: bool = False

@@ -17,6 +17,7 @@ from botledger.domain.tool import Native, ToolCall
 
 Preset = Literal["economy", "balanced", "quality"]
 Mode = Literal["single", "team", "cascade"]
+Preference = Literal["subscription-first", "subscription-only", "api-only"]
 Function = Literal["check", "answer"]
 Role = Literal["user", "assistant", "tool"]
 
@@ -27,6 +28,7 @@ MAX_LABELS = 32
 MAX_NAME_CHARS = 200
 MAX_TIMEOUT_S = 7 * 86_400
 DEFAULT_TIMEOUT_S = 600.0
+AGENT_TIMEOUT_S = 3600.0
 
 _NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_NAME_CHARS}}}")
 
@@ -98,6 +100,12 @@ class Request:
     """The strongest route judges the answer, in a call of its own."""
     final_answer: bool = False
     """Ask for a last line with the answer alone. A cascade then compares only that line."""
+    folder: str | None = None
+    """An absolute path for a coding CLI to work in. Other routes cannot see it, so are left out."""
+    edit: bool = False
+    """A coding CLI may change the folder's files, in a worktree."""
+    billing: Preference | None = None
+    """None leaves it to the settings."""
     functions: tuple[Function, ...] = ()
     """Which of the caller's own functions came with it. The functions cannot be stored."""
 
@@ -122,6 +130,13 @@ class Request:
             check_level(self.effort, "effort")
         if self.final_answer and self.schema is not None:
             raise BadInput("A schema already fixes the answer's form. Leave out final_answer.")
+        if self.billing is not None:
+            check_choice(self.billing, get_args(Preference), "billing")
+        if self.edit and (self.mode == "cascade" or self.escalate or self.review):
+            raise BadInput(
+                "A cascade, an escalation or a review judges an answer's text, not its changes. "
+                "Leave it out of a task that edits."
+            )
         limit = self.max_output_tokens
         if limit is not None and not (type(limit) is int and 1 <= limit <= MAX_OUTPUT_TOKENS):
             raise BadInput(
@@ -147,9 +162,9 @@ class Terms:
     max_usd: Usd | None = None
     """A limit for this task, with all its packages and retries."""
     ceiling_usd: Usd | None = None
-    """What the caller accepts to hold for each call to a route that has no price."""
-    timeout: float = DEFAULT_TIMEOUT_S
-    """Seconds that one call may take."""
+    """What the caller accepts to hold for each call to a route with no price, or to an agent."""
+    timeout: float | None = None
+    """Seconds that one call may take. The default is longer for an agent's run."""
     deadline: datetime | None = None
     """No call starts after it, and one in flight is cut off."""
     store_text: bool = True
@@ -173,10 +188,14 @@ class Terms:
         for label, value in self.labels.items():
             check_name(label, "A label's name")
             check_name(value, f"Label {label}")
-        if type(self.timeout) not in (int, float) or not 0 < self.timeout <= MAX_TIMEOUT_S:
+        seconds = DEFAULT_TIMEOUT_S if self.timeout is None else self.timeout
+        if type(seconds) not in (int, float) or not 0 < seconds <= MAX_TIMEOUT_S:
             raise BadInput(
                 f"timeout must be seconds, above 0 and at most a week, not {self.timeout!r}."
             )
+
+    def seconds(self, *, agent: bool = False) -> float:
+        return self.timeout or (AGENT_TIMEOUT_S if agent else DEFAULT_TIMEOUT_S)
 
     @property
     def scopes(self) -> tuple[str, ...]:

@@ -42,6 +42,9 @@ class Held:
 class Kept:
     """The call is over and its cost is unknown, so the hold stays and nobody waits for it."""
 
+    at_least_usd: Usd | None = None
+    """What an agent was seen to spend. If that is more than the hold, it counts instead."""
+
 
 @frozen
 class Settled:
@@ -64,26 +67,34 @@ class Reservation:
     held_at: datetime
     kept: bool = False
     cost_usd: Usd | None = None
+    at_least_usd: Usd | None = None
 
     @property
     def tally(self) -> Tally:
         if self.cost_usd is not None:
             return Tally(spent=self.cost_usd, calls=1)
         if self.kept:
-            return Tally(unknown=self.held.hold_usd or ZERO, calls=1, unknown_calls=1)
+            unknown = max(self.held.hold_usd or ZERO, self.at_least_usd or ZERO)
+            return Tally(unknown=unknown, calls=1, unknown_calls=1)
         return Tally(in_flight=self.held.hold_usd or ZERO, calls=1)
 
 
-def hold(_: None, held: Held, caps: Sequence[Cap], now: datetime) -> list[Event]:
-    admission.check(caps, held.hold_usd, held.route, now)
+def hold(
+    _: None, held: Held, caps: Sequence[Cap], now: datetime, is_ceiling: bool = False
+) -> list[Event]:
+    admission.check(caps, held.hold_usd, held.route, now, is_ceiling=is_ceiling)
     return [held]
 
 
-def settle(reservation: Reservation, billed: Usd | None) -> list[Event]:
+def settle(
+    reservation: Reservation, billed: Usd | None, at_least: Usd | None = None
+) -> list[Event]:
     if reservation.cost_usd is not None:
         return [] if billed is None or billed == reservation.cost_usd else [Corrected(billed)]
     if billed is None:
-        return [] if reservation.kept else [Kept()]  # Unknown is not free: the hold stays.
+        # Unknown is not free: the hold stays.
+        is_news = not reservation.kept or at_least != reservation.at_least_usd
+        return [Kept(at_least)] if is_news else []
     return [Settled(billed)]  # Even above the hold: it is what was billed.
 
 
@@ -93,8 +104,8 @@ def evolve(reservation: Reservation, event: Event, at: datetime) -> Reservation:
             return Reservation(event, at)
         case Settled() | Corrected():
             return Reservation(reservation.held, reservation.held_at, cost_usd=event.cost_usd)
-        case Kept():
-            return Reservation(reservation.held, reservation.held_at, kept=True)
+        case Kept(at_least):
+            return Reservation(reservation.held, reservation.held_at, True, None, at_least)
         case _:
             assert_never(event)
 

@@ -14,6 +14,20 @@ DEFAULT_OUTPUT_TOKENS = 4096
 
 
 Billing = Literal["api", "subscription"]
+Ceiling = Literal["own-limit", "watched", "afterwards"]
+
+
+@frozen(kw_only=True)
+class Quota:
+    """The user's own limits on a subscription."""
+
+    daily_calls: int | None = None
+    monthly_calls: int | None = None
+    daily_tokens: int | None = None
+    monthly_tokens: int | None = None
+
+
+NO_QUOTA = Quota()
 
 
 @frozen(kw_only=True)
@@ -25,7 +39,7 @@ class Agent:
     """Why it is not ready for read-only work, or None."""
     cannot_edit: str | None = None
     """Why it is not ready to edit, or None."""
-    ceiling: Literal["own-limit", "watched", "afterwards"] = "afterwards"
+    ceiling: Ceiling = "afterwards"
     """How a ceiling binds it: by its own limit, by our stopping it, or not until it has ended."""
 
 
@@ -57,3 +71,9 @@ class Route:
     unavailable: str | None = None
     """Why it cannot be called now, and the remedy: a missing key, say."""
     agent: Agent | None = None
+    quota: Quota = NO_QUOTA
+
+    @property
+    def billing(self) -> Billing | None:
+        """None unless it is an agent."""
+        return self.agent.billing if self.agent else None

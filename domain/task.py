@@ -15,8 +15,9 @@ from botledger.domain.attempt import Cause
 from botledger.domain.errors import Refused, WrongState
 from botledger.domain.request import Terms
 
-Kind = Literal["plan", "package", "host", "turn"]
-"""A confirmed plan, a package of a team plan, a call of the host application, or a Bot's turn."""
+Kind = Literal["plan", "package", "host", "turn", "apply"]
+"""A confirmed plan, a package of a team plan, a call of the host application, a Bot's turn, or
+the applying of another task's changes."""
 
 State = Literal["queued", "waiting", "running"] | Outcome
 Reason = (
@@ -257,6 +258,8 @@ def resolve(task: Task, ended: Ended) -> list[Event]:
 def retry(task: Task, owner: str | None, actor: str | None) -> list[Event]:
     if task.created.kind == "host":
         raise WrongState("The host application made this call, so only it can make it again.")
+    if task.created.kind == "apply":
+        raise WrongState(f"Run `botledger apply {task.terms.labels['applies']}` again instead.")
     if task.ended is None:
         raise WrongState(f"The task is still {task.status}. Wait for it, or cancel it first.")
     if task.state == "succeeded":

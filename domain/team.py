@@ -1,8 +1,9 @@
 """How the packages of a team plan add up to one task."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from botledger.domain.proposal import Package
+from botledger.domain.request import Request
 from botledger.domain.task import Ended, Task
 
 
@@ -16,6 +17,11 @@ def join(answers: Mapping[str, str]) -> str:
     if len(answers) == 1:
         return next(iter(answers.values()))
     return "\n\n".join(f"## {id}\n\n{answer}" for id, answer in answers.items())
+
+
+def may_start(request: Request, states: Iterable[str]) -> bool:
+    """A writer whose outcome is unknown may still be writing, so no other joins it."""
+    return not (request.edit and "unknown" in states)
 
 
 def ending(parts: Collection[Task]) -> Ended | None:

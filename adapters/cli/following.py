@@ -33,6 +33,8 @@ async def follow(
         board.update(progress)
         if stream and not shell.json and progress.kind == "text":
             answer.write(progress.text)
+        elif stream and not shell.json and progress.kind == "activity":
+            answer.aside(progress.text)
 
     scope = anyio.CancelScope()
     with signals.stopping(scope.cancel):
@@ -59,6 +61,7 @@ class Answer:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
         self._last = ""
+        self._has_aside = False
         self.lost: OutputLost | None = None
 
     def write(self, text: str) -> None:
@@ -68,7 +71,14 @@ class Answer:
         except OutputLost as error:
             self.lost = error
 
+    def aside(self, text: str) -> None:
+        """What an agent says while it works."""
+        self._has_aside = True
+        self._shell.note(text, end="")
+
     def finish(self, whole: str | None) -> None:
+        if self._has_aside:
+            self._shell.note("")
         if whole and not self._last:
             self.write(whole)
         if self._last and not self._last.endswith("\n") and sys.stdout.isatty():
@@ -89,7 +99,7 @@ class _Board:
         if (name := progress.package) not in self._states:
             return
         self._written[name] = self._written.get(name, 0) + len(progress.text)
-        if progress.kind == "text":
+        if progress.kind in ("text", "activity"):
             return
         self._routes[name] = progress.route or self._routes.get(name)
         self._states[name] = progress.state or "running"

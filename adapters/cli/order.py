@@ -42,12 +42,18 @@ class Order:
     """If the answer fails the schema or the review, go on to a better route."""
     review: bool = False
     """Have the strongest route judge the answer, in a call of its own."""
+    folder: str | None = None
+    """Use a coding CLI, in this folder. Without it, a CLI works in the current directory."""
+    edit: bool = False
+    """Let a coding CLI change files, in a worktree. Then see diff, apply and discard."""
+    billing: str | None = None
+    """subscription-first (the default), subscription-only or api-only."""
     max_output_tokens: int | None = None
     """The output limit of each call."""
     max_usd: str | None = None
     """The most that this task may cost, retries included."""
     ceiling_usd: str | None = None
-    """Accept a route that has no price, and hold this much for each call to it."""
+    """Hold this much for each run of a coding CLI, or each call to a route with no price."""
     template: str | None = None
     """Team mode: apply a template, by its name or file, to the task's text."""
     steps: str | None = None
@@ -65,7 +71,7 @@ class Order:
     actor: str | None = None
     """Who asks. Default: your user name."""
     timeout: str | None = None
-    """How long one call may take, such as 90s. Default: 10m."""
+    """How long one call may take, such as 90s. Default: 10m, or 1h for a coding CLI."""
     deadline: str | None = None
     """When to give up: in 2h, or at "2027-01-31 17:00" on this machine's clock."""
     no_store_text: bool = False
@@ -91,6 +97,9 @@ class Order:
             "final_answer": self.final_answer,
             "escalate": self.escalate,
             "review": self.review,
+            "folder": self.folder,
+            "edit": self.edit,
+            "billing": typed.choice(self.billing),
             "steps": graph.steps,
             "pins": typed.pairs(self.pin or (), "--pin", "PACKAGE=ROUTE"),
             "criteria": criteria,

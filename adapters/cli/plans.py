@@ -23,6 +23,7 @@ def as_json(preview: Preview) -> dict[str, object]:
         "packages": [_package(preview, package) for package in preview.packages],
         "estimate_usd": preview.estimate_usd,
         "hold_usd": preview.hold_usd,
+        "folder": preview.proposal.folder,
         "confirmations": preview.confirmations,
         "unknowns": preview.proposal.unknowns,
         "warnings": preview.warnings,
@@ -68,6 +69,7 @@ def lines(preview: Preview) -> Iterator[str]:
     yield from facts(
         [
             ("Plan", f"{request.mode}, {request.preset}, difficulty {preview.difficulty:.2f}"),
+            ("Folder", proposal.folder),
             ("Estimate", dollars(preview.estimate_usd)),
             ("At most", dollars(preview.hold_usd)),
             ("Evidence", preview.evidence),

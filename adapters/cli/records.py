@@ -41,11 +41,13 @@ def show(shell: Shell, result: Result) -> None:
 
 def lines(shell: Shell, result: Result, *, in_full: bool = False) -> Iterator[str]:
     held = f", with {dollars(result.held_usd)} held" if result.held_usd else ""
+    is_covered = all(receipt.basis == "subscription" for receipt in result.receipts)
+    cost = "none, on a subscription" if is_covered else dollars(result.cost_usd)
     pairs: list[tuple[str, object]] = [
         ("Task", result.id),
         ("State", f"{result.state}, unconfirmed" if result.unconfirmed else result.state),
         ("Why", result.error and with_flags(result.error)),
-        ("Cost", dollars(result.cost_usd) + held if result.receipts else None),
+        ("Cost", cost + held if result.receipts else None),
     ]
     if in_full:
         pairs += [
@@ -60,6 +62,8 @@ def lines(shell: Shell, result: Result, *, in_full: bool = False) -> Iterator[st
         yield from facts(pairs)
         yield from _calls(result)
     yield from dict.fromkeys(note for receipt in result.receipts for note in _notes(receipt))
+    if result.edit and result.ended_at:
+        yield from ("", "To see its changes:", f"  {command(shell, 'diff', result.id)}")
     if result.state == "unknown" or (result.ended_at and result.held_usd):
         yield from ("", "Once the provider's records say what happened:")
         yield f"  {reconciling(shell, result.id, result.state)}"

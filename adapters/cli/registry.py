@@ -27,6 +27,11 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "retry": ("steering:retry", "Run a task that did not succeed again."),
         "reconcile": ("steering:reconcile", "Record what became of unknown calls."),
     },
+    "Changes": {
+        "diff": ("changes:diff", "Show what a task in edit mode changed."),
+        "apply": ("changes:apply", "Write a task's changes into your checkout."),
+        "discard": ("changes:discard", "Give up a task's changes."),
+    },
     "Bots": {
         "bot": ("bots:app", "Make Bots, set what they may do, and read their chats."),
         "chat": ("chat:chat", "Talk with a Bot, or send it one message."),

@@ -52,7 +52,10 @@ class Shell:
     async def ledger(self) -> AsyncIterator["Ledger"]:
         from botledger.adapters import bootstrap
 
-        async with bootstrap.open(self.home) as ledger:
+        here = None
+        with suppress(OSError, UnicodeError):  # It was deleted, or the log could not name it.
+            here = os.getcwd().encode().decode()  # noqa: PTH109 (pathlib is slow to import)
+        async with bootstrap.open(self.home, folder=here) as ledger:
             self.opened = True
             yield ledger
 
@@ -88,6 +91,13 @@ class Shell:
             raise OutputLost(
                 f"Cannot write the output: {error.strerror}. Send it somewhere that takes it all."
             ) from None
+
+    def write_bytes(self, data: bytes) -> None:
+        """For what need not be UTF-8. A terminal gets it as text."""
+        if sys.stdout.isatty() or not isinstance(sys.stdout, TextIOWrapper):
+            return self.write(data.decode(errors="replace"))
+        sys.stdout.reconfigure(errors="surrogateescape")
+        return self.write(data.decode(errors="surrogateescape"))
 
     def note(self, *lines: str, end: str = "\n") -> None:
         """To standard error, for whoever is watching."""

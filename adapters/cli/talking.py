@@ -71,6 +71,8 @@ class Talk:
         if progress.kind == "text" and is_own and self._is_live:
             self._answer.write(progress.text)
             self._is_midline = True
+        elif progress.kind == "activity" and not self._shell.json:
+            self._answer.aside(progress.text)
         elif progress.call and not self._shell.json:
             self._end_line()
             call = " ".join(f"{progress.call.name} {progress.call.arguments}".split())

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from attrs import evolve
+from attrs import asdict, evolve
 from cattrs import Converter
 
 from botledger.adapters.files import child, strict_converter, structure
@@ -128,6 +128,10 @@ def _route(name: str, route: RouteSettings) -> RouteSettings:
         _within(getattr(route, score), 0, 1, f"{at}.{score}")
     if route.price and route.price.above:
         _within(route.price.above.prompt_tokens, 1, MAX_TOKENS, f"{at}.price.above.prompt_tokens")
+    for unit, most in asdict(route.quota).items():
+        _within(most, 0, MAX_TOKENS, f"{at}.quota.{unit}")
+        if most is not None and route.billing != "subscription":
+            raise BadInput(f'{at}.quota is for billing = "subscription". Limit money in [budget].')
     if route.ceiling_usd == 0:  # It would let unknown costs through while holding nothing.
         raise BadInput(f"{at}.ceiling_usd must be above 0. A free model takes a price of 0.")
     return evolve(

@@ -8,7 +8,7 @@ from attrs import frozen
 from botledger.application.audit.source import Source, check_text
 from botledger.application.ids import ID_LENGTH
 from botledger.application.log import chain, codec
-from botledger.domain import attempt, card, plan, reservation, task
+from botledger.domain import attempt, card, changes, plan, reservation, task
 from botledger.domain.bill import Bill
 from botledger.domain.errors import NotFound
 from botledger.domain.money import dollars
@@ -20,6 +20,9 @@ _REJECTIONS = {
     "unpriced": "it had no price, and a limit applied",
     "over-limit": "a call could have cost more than the task's limit",
     "below-floor": "its quality was below the floor",
+    "not-ready": "it was not ready for that mode",
+    "not-agent": "it could not work in a folder",
+    "billing": "the rules on subscriptions and API billing did not allow it",
 }
 _QUOTED_CHARS = 1000
 _WAITS = {"budget": "room in the budget", "person": "a person", "tasks": "the tasks it delegated"}
@@ -34,6 +37,9 @@ _BASES = {
     "usage-missing": "since the reply gave no usage",
     "price-missing": "since the route has no price",
     "model-unmatched": "since another model answered than the one that was priced",
+    "model-unverified": "since the tool did not say which model it used",
+    "partial": "since the run broke off, and only a part of its usage was seen",
+    "subscription": "since it drew on a subscription",
 }
 
 
@@ -137,6 +143,8 @@ def _about_task(it: str, event: object) -> str | None:
         case task.Created(kind="turn", parent=parent, terms=terms):
             who = f"Task {parent}" if parent else _who(terms.actor)
             return f"{who} gave the task to Bot {terms.bot}, whose bindings set its route."
+        case task.Created(kind="apply", terms=terms):
+            return f"{_who(terms.actor)} began to apply the changes of {terms.labels['applies']}."
         case task.Created() if event.kind != "package":
             how = "started" if event.owner else "queued"
             what = "its own call, as a host application" if event.kind == "host" else "the task"
@@ -158,7 +166,7 @@ def _about_task(it: str, event: object) -> str | None:
             return f"{it} was retried, by {actor or 'an unnamed caller'}."
         case task.Ended(outcome, reason):
             return f"{it} ended: {outcome}{f' ({reason})' if reason else ''}."
-    return None
+    return _about_changes(event)
 
 
 def _about_call(call: str, event: object, texts: Mapping[str, bytes]) -> str | None:
@@ -167,7 +175,12 @@ def _about_call(call: str, event: object, texts: Mapping[str, bytes]) -> str | N
             held = "no amount, having no price," if hold is None else dollars(hold)
             return f"{call} held {held} against {', '.join(scopes)} for {day}."
         case attempt.Started(route=route, model=model, effort=effort, max_output_tokens=most):
-            sent = (model, effort and f"effort {effort}", most and f"at most {most:,} tokens out")
+            sent: tuple[object, ...] = (
+                model,
+                effort and f"effort {effort}",
+                most and f"at most {most:,} tokens out",
+            )
+            sent += (event.subscription and "on a subscription", event.edit and "in edit mode")
             return f"{call} went to {', '.join(str(each) for each in (route, *sent) if each)}."
         case attempt.Ended(outcome, cause, bill):
             return f"{call} ended: {outcome}{f' ({cause})' if cause else ''}. {_bill(bill)}"
@@ -190,6 +203,21 @@ def _about_call(call: str, event: object, texts: Mapping[str, bytes]) -> str | N
             return f"{call} was settled at {dollars(cost)}."
         case reservation.Corrected(cost):
             return f"{call} was corrected to {dollars(cost)} by its late receipt."
+    return None
+
+
+def _about_changes(event: object) -> str | None:
+    match event:
+        case changes.Opened():
+            return "It was given a worktree."
+        case changes.Collected(_, files):
+            return f"Its changes were collected. Files changed: {files:,}."
+        case changes.Applying(by):
+            return f"Task {by} began to apply them."
+        case changes.Applied(actor):
+            return f"{_who(actor)} applied them."
+        case changes.Discarded(actor):
+            return f"{_who(actor)} discarded them."
     return None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from botledger.application import family, recovery
+from botledger.application.agents import editing
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.domain import book, goal, schedule, task
@@ -88,6 +89,7 @@ def forget(session: Session, named: Sequence[str], actor: str | None) -> tuple[s
             task.check_forgettable(found, id)
             owners |= dict.fromkeys(owner for find in OF_TASK for owner in find(session, id))
     for owner in owners:
+        editing.discard(session, owner, actor)
         session.execute(BOOK, BOOK_ID, book.forget, owner, actor)
         session.erase(owner)
     return tuple(owners)

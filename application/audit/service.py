@@ -7,6 +7,7 @@ from typing import TypeVar
 import anyio
 
 from botledger.application import intake
+from botledger.application.agents.editing import Editing
 from botledger.application.audit import explaining, files, forgetting, replaying, source, verifying
 from botledger.application.audit.explaining import Explanation
 from botledger.application.audit.files import File
@@ -25,7 +26,8 @@ T = TypeVar("T")
 class Audit:
     """Each reading sees the store at one instant, and delays no writer."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, editing: Editing) -> None:
+        self._editing = editing
         self._journal = journal
 
     async def verify(self, *, checkpoint: Checkpoint | str | None = None) -> Verification:
@@ -61,6 +63,7 @@ class Audit:
         with anyio.CancelScope(shield=True):  # Once the log says erased, the files must agree.
             erased = await journal.write(lambda s: forgetting.forget(s, owners, who))
             await anyio.to_thread.run_sync(journal.store.scrub)
+            await self._editing.erase(erased)
         return erased
 
     async def activate(self, *, actor: str | None = None) -> None:

@@ -103,7 +103,7 @@ class Acting:
                 for each in reads:
                     group.start_soon(read, each)
         for each in reads:  # In the model's order, since a result can refer to those before it.
-            late = f"It gave no result within {self._run.terms.timeout:g} s.", True
+            late = f"It gave no result within {self._run.terms.seconds():g} s.", True
             result, booking = await self._trimming.arrive(each.call, *outputs[each.index] or late)
             self._turn.note(result, each.index, booking)
 
@@ -154,7 +154,7 @@ class Acting:
         assert not isinstance(tool, LedgerTool)
         self._announce(call)
         try:
-            with anyio.move_on_after(self._run.terms.timeout):
+            with anyio.move_on_after(self._run.terms.seconds()):
                 text = await self._trimming.run(tool, allowed.arguments, self._context())
                 return self._clean(text), False
         except Exception as error:

@@ -12,7 +12,7 @@ from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Toolbox
 from botledger.application.log.session import Session
 from botledger.application.results import Result
-from botledger.application.running import call
+from botledger.application.running import call, errand
 from botledger.application.running.run import Run, Services
 from botledger.domain import conversation, course, transcript
 from botledger.domain.aggregate import TextRef
@@ -55,7 +55,8 @@ class Asking:
     async def step(self) -> Result | None:
         """One answer of the model. Returns the result if that ends the turn."""
         turn, route = self._turn, self._route()
-        granted = self._toolbox.of(turn.bot, turn.tools)
+        # An agent brings its own tools.
+        granted = {} if route.agent else self._toolbox.of(turn.bot, turn.tools)
         tools = tuple(tool.spec for tool in granted.values())
         beside = estimate_tokens(turn.role or "")
         beside += sum(estimate_tokens(t.description + json.dumps(t.parameters)) for t in tools)
@@ -103,6 +104,13 @@ class Asking:
         paced: Decision | None = None,
     ) -> Result | None:
         turn, run = self._turn, run or self._run
+        if route.agent:
+            bound = turn.bot.bindings  # A summary needs no folder.
+            folder = bound.folders[0] if bound.folders and asked.ongoing else None
+            job = await errand.prepare(
+                self._services, run, route, folder, edit=bound.edit and asked.ongoing
+            )
+            asked = evolve(asked, errand=job)
         intent = evolve(call.intent(turn.id, route, asked, run.terms), store_answer=asked.ongoing)
         refusals: list[Attempt] = []
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypedDict
 
 from attrs import evolve, fields_dict, frozen
@@ -31,6 +30,7 @@ class BotOptions(TypedDict, total=False):
     tools: Sequence[str]
     trusted: Sequence[str]
     folders: Sequence[str | os.PathLike[str]]
+    edit: bool
     main: bool
     enabled: bool
     concurrency: int
@@ -107,7 +107,7 @@ class Change:
             check_choice(options["route"], tuple(table.routes), "route")
         for name in ("tools", "trusted", "folders"):
             if name in options:
-                each = _folder if name == "folders" else toolbox.check_name
+                each = intake.folder if name == "folders" else toolbox.check_name
                 self._bound[name] = tuple(dict.fromkeys(map(each, intake.listed(options, name))))
         if options.get("price") is not None:
             self._bound["price"] = _price(options["price"])
@@ -137,17 +137,6 @@ def _text(name: str, value: object, table: RouteTable) -> str | None:
     if not isinstance(value, str | None) or len(value or "") > MAX_ROLE_CHARS:
         raise BadInput(f"{name} must be text of at most {MAX_ROLE_CHARS:,} characters.")
     return table.clean(value) if value else None
-
-
-def _folder(path: str | os.PathLike[str]) -> str:
-    """Links are followed now, so that one changed later cannot move the grant."""
-    try:
-        folder = Path(path).expanduser().resolve()
-        if path and folder.is_dir():
-            return str(folder)
-    except (TypeError, ValueError, RuntimeError, OSError):
-        pass
-    raise BadInput(f"There is no folder {str(path)!r:.200}. Make it first.")
 
 
 def _price(given: Price | Mapping[str, Any]) -> Price:

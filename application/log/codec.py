@@ -12,6 +12,7 @@ from botledger.domain.book import BOOK
 from botledger.domain.bot import BOT
 from botledger.domain.budget import BUDGET
 from botledger.domain.card import CARD
+from botledger.domain.changes import CHANGES
 from botledger.domain.conversation import CONVERSATION
 from botledger.domain.effort.pace import PACE
 from botledger.domain.errors import StoreError
@@ -40,6 +41,7 @@ AGGREGATES: tuple[Aggregate[Any], ...] = (
     CARD,
     GROUP,
     GOAL,
+    CHANGES,
     SAVINGS,
     STOCK,
     RATINGS,

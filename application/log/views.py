@@ -10,10 +10,10 @@ from typing import Any, Generic, Protocol, TypeVar
 from attrs import evolve, frozen
 
 from botledger.application.log.chain import to_micros
-from botledger.domain import outage
+from botledger.domain import outage, subscription
 from botledger.domain.admission import NOTHING, Tally
 from botledger.domain.aggregate import Aggregate
-from botledger.domain.attempt import Attempt
+from botledger.domain.attempt import Attempt, Draw
 from botledger.domain.bot import Bot
 from botledger.domain.card import Asked, Card
 from botledger.domain.conversation import Conversation
@@ -27,6 +27,7 @@ from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held, Reservation
 from botledger.domain.savings import Booked, Original, Savings, Sum
 from botledger.domain.schedule import Schedule
+from botledger.domain.subscription import UNUSED, Use
 from botledger.domain.task import Task
 
 VERSION = 4
@@ -65,6 +66,10 @@ IN_DOUBT = View("doubt", Attempt)
 """By id, the Attempts that need reconciling."""
 OUTAGES = View("outage", Outage)
 """By route."""
+USES = View("use", Use)
+"""By `use_key`, what subscriptions were used for."""
+RESTS = View("rest", datetime)
+"""By route, until when its subscription is said to be used up."""
 BOTS = View("bot", Bot)
 GROUPS = View("group", str)
 """By id, its name."""
@@ -131,6 +136,10 @@ def parse_spend_key(key: str) -> tuple[str, str, str, list[str], dict[str, str]]
     day, route, model, scopes, labels = key.split("\x1e")
     pairs = (label.partition("\x1d") for label in labels.split("\x1f") if label)
     return day, route, model, scopes.split("\x1f"), {name: value for name, _, value in pairs}
+
+
+def use_key(window: str, scope: str, route: str) -> str:
+    return f"{window}\x1e{scope}\x1e{route}"
 
 
 def lesson_key(kind: str, model: str, effort: str | None) -> str:
@@ -262,6 +271,15 @@ def _project_lesson(rows: Rows, kind: str, old: Attempt, new: Attempt) -> None:
             rows.put(EDITIONS, "evidence", evolve(last, kinds=kinds))
 
 
+def _project_subscription(rows: Rows, draw: Draw, old: Attempt | None, new: Attempt) -> None:
+    route, change = new.started.route, subscription.use_of(new).plus(subscription.use_of(old), -1)
+    for window in (draw.day, draw.month):
+        for key in (use_key(window, scope, route) for scope in draw.scopes):
+            rows.put(USES, key, (rows.get(USES, key) or UNUSED).plus(change))
+    if until := subscription.rest_after(new):
+        rows.put(RESTS, route, max(until, rows.get(RESTS, route) or until))
+
+
 def _project_attempt(rows: Rows, id: str, old: Attempt | None, new: Attempt, at: datetime) -> None:
     if new.in_doubt or (old and old.in_doubt):
         rows.put(IN_DOUBT, id, new if new.in_doubt else None)
@@ -269,6 +287,8 @@ def _project_attempt(rows: Rows, id: str, old: Attempt | None, new: Attempt, at:
         _count(rows, IN_FLIGHT, new.started.bot, old is None)
     if old is None and new.started.effort:
         _count(rows, EFFORTS, f"{new.started.bot or ''}/{new.started.effort}", True)
+    if new.started.subscription:
+        _project_subscription(rows, new.started.subscription, old, new)
     known = rows.get(OUTAGES, new.started.route)
     if (observed := outage.observe(known, new, at)) != known:
         rows.put(OUTAGES, new.started.route, observed)

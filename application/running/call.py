@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import anyio
@@ -11,11 +12,13 @@ from botledger.application.attempts import Ending, Flight, Intent
 from botledger.application.log.journal import Job
 from botledger.application.log.session import Session
 from botledger.application.ports.provider import OnText, OutcomeUnknown, Provider, Unbilled
+from botledger.application.running import errand
 from botledger.application.running.run import Progress, Run, Services
 from botledger.application.secrets import Secrets, storable
 from botledger.domain.bill import NO_REPLY, UNBILLED, bill_for
 from botledger.domain.call import Call, Reply, prompt_bound
 from botledger.domain.errors import BotledgerError, NoRoute
+from botledger.domain.money import ZERO
 from botledger.domain.request import Message, Terms
 from botledger.domain.route import Route
 from botledger.domain.routing import hold_for
@@ -25,6 +28,17 @@ T = TypeVar("T")
 
 
 def intent(task: str, route: Route, call: Call, terms: Terms) -> Intent:
+    if call.errand:
+        return Intent(
+            task=task,
+            route=route.name,
+            hold_usd=call.errand.ceiling_usd or ZERO,
+            model=route.model,
+            effort=call.effort,
+            quota=route.quota if route.billing == "subscription" else None,
+            edit=call.errand.edit,
+            is_ceiling=True,
+        )
     bound = prompt_bound(call.messages, call.system, call.schema, call.tools)
     return Intent(
         task=task,
@@ -53,18 +67,31 @@ async def send(
 
     async def on_text(text: str) -> None:
         if run.on_progress:
-            run.report(Progress(run.id, package, "text", route.name, text))
+            run.report(
+                Progress(run.id, package, "activity" if route.agent else "text", route.name, text)
+            )
 
-    to_prepare = max(run.terms.timeout, services.table.facts[route.name].prepare_s)
+    to_prepare = max(run.terms.seconds(), services.table.facts[route.name].prepare_s)
     await _prepare(provider, route, to_prepare, secrets)
+    if intent.edit:
+        first = partial(_first_of_edit, services, run, first)
     async with services.attempts.attempt(
         intent, first=first, admitted=run.tenure.begin, then=then, slots=run.slots
     ) as flight:
         if run.on_progress:
             run.report(Progress(run.id, package, "started", route.name))
-        seconds = min(run.terms.timeout, flight.seconds_left or run.terms.timeout)
-        flight.ending = await _complete(provider, route, call, on_text, seconds, secrets)
+        seconds = min(run.terms.seconds(agent=bool(call.errand)), flight.seconds_left or math.inf)
+        complete = partial(_complete, provider, route, on_text, seconds, secrets)
+        if call.errand:
+            await errand.carry_out(services, run, flight, route, call, complete)
+        else:
+            flight.ending = await complete(call)
     return flight
+
+
+def _first_of_edit(services: Services, run: Run, first: Job[object], session: Session) -> None:
+    first(session)
+    services.editing.begin(session, run.id)
 
 
 async def _prepare(provider: Provider, route: Route, seconds: float, secrets: Secrets) -> None:
@@ -79,7 +106,7 @@ async def _prepare(provider: Provider, route: Route, seconds: float, secrets: Se
 
 
 async def _complete(
-    provider: Provider, route: Route, call: Call, on_text: OnText, seconds: float, secrets: Secrets
+    provider: Provider, route: Route, on_text: OnText, seconds: float, secrets: Secrets, call: Call
 ) -> Ending:
     """Never raises, unless it is cancelled: an adapter's fault is an unknown outcome."""
     streamed = False
@@ -113,6 +140,9 @@ def answered(reply: Reply, route: Route | None, secrets: Secrets) -> Ending:
         raise TypeError(f"The provider returned {type(reply).__name__}, not a Reply.")
     bill = secrets.mask(bill_for(reply, route))
     text = secrets.mask(storable(reply.text))
+    if fault := reply.fault:
+        why = secrets.describe(Exception(fault.message))
+        return Ending("failed", fault.kind, bill, text, why, _wait(fault.retry_after))
     if reply.finish == "stop":
         return Ending("succeeded", None, bill, text)
     return Ending("failed", reply.finish, bill, text)
@@ -132,11 +162,14 @@ def failed(error: Exception, secrets: Secrets) -> Ending:
     if not isinstance(error, Unbilled):
         cause = secrets.describe(error, named=not isinstance(error, OutcomeUnknown))
         return Ending("unknown", "error", NO_REPLY, error=cause)
-    wait = error.retry_after
     return Ending(
         "failed",
         "busy" if error.retryable else "rejected",
         UNBILLED,
         error=secrets.describe(error),
-        retry_after=float(wait) if isinstance(wait, int | float) and 0 < wait < math.inf else None,
+        retry_after=_wait(error.retry_after),
     )
+
+
+def _wait(seconds: object) -> float | None:
+    return float(seconds) if isinstance(seconds, int | float) and 0 < seconds < math.inf else None

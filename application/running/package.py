@@ -8,7 +8,7 @@ from attrs import evolve
 from botledger.application import family, results
 from botledger.application.log.session import Session
 from botledger.application.results import Result
-from botledger.application.running import call
+from botledger.application.running import call, errand
 from botledger.application.running.judging import Finding, Judge
 from botledger.application.running.planned import Planned
 from botledger.application.running.run import Progress, Run, Services
@@ -46,6 +46,7 @@ class PackageRun:
         is_final = id == run.id or package.id in team.sinks(planned.packages)
         self._schema = request.schema if is_final else None
         self._system = request.system
+        self._folder, self._edit = planned.folder, request.edit
         self._judge = (
             Judge(request, planned.functions, services.table.secrets) if is_final else None
         )
@@ -101,7 +102,18 @@ class PackageRun:
         if move.reviews:
             messages = review_messages(self._messages, await self._text(move.reviews))
             asked = evolve(asked, messages=messages, schema=None)
-        trial = None if move.reviews else course.trial(self._package, choice)
+        if route.agent:
+            job = await errand.prepare(
+                self._services,
+                self._run,
+                route,
+                self._folder,
+                edit=self._edit,
+                confirmed=choice.hold_usd,
+            )
+            asked = evolve(asked, errand=job)
+        # An agent's tokens are those of many calls, and would mislead about its model's.
+        trial = None if move.reviews or route.agent else course.trial(self._package, choice)
         intent = call.intent(self._id, route, asked, self._run.terms)
         intent = evolve(intent, trial=trial, reviews=move.reviews)
         plan.authorise(choice, route, intent.hold_usd)

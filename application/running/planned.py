@@ -21,6 +21,7 @@ class Planned:
     packages: tuple[Package, ...]
     briefs: Mapping[str, str]
     functions: Functions
+    folder: str | None = None
     tried: dict[str, Attempt] = field(factory=dict)
     """The Attempts that its current round has already had."""
 
@@ -33,4 +34,5 @@ def restore(session: Session, id: str, functions: Functions = NO_FUNCTIONS) -> P
     check_functions(confirmed.functions, functions.names)
     briefs = session.text(id, confirmed.briefs, dict[str, str]) or {}
     tried = family.attempts(session, id, this_round=True)
-    return Planned(request, confirmed.packages, briefs, functions, tried)
+    folder = session.text(id, confirmed.folder, str)
+    return Planned(request, confirmed.packages, briefs, functions, folder, tried)

@@ -11,6 +11,7 @@ import anyio
 from attrs import define, frozen
 
 from botledger.application import endings, recovery, results
+from botledger.application.agents.editing import Editing
 from botledger.application.attempts import Attempts
 from botledger.application.log.journal import Job, Journal
 from botledger.application.log.session import Session
@@ -27,11 +28,14 @@ from botledger.domain.tool import ToolCall
 
 @frozen
 class Progress:
-    """A call has started on a route, text has come, a tool is used, or a package has ended."""
+    """A call has started on a route, text has come, a tool is used, or a package has ended.
+
+    "activity" is what an agent says while it works. Unlike "text", it is no part of the answer.
+    """
 
     task: str
     package: str
-    kind: Literal["started", "text", "tool", "ended"]
+    kind: Literal["started", "text", "activity", "tool", "ended"]
     route: str | None = None
     text: str = ""
     state: str | None = None
@@ -77,6 +81,7 @@ class Services:
     attempts: Attempts
     table: RouteTable
     clock: Clock
+    editing: Editing
 
 
 Course = Callable[[Services, "Run"], Awaitable[Result]]

@@ -6,6 +6,7 @@ from typing import Protocol
 import anyio
 from anyio.lowlevel import current_token
 
+from botledger.application.agents.editing import Editing
 from botledger.application.attempts import Attempts
 from botledger.application.checks import NO_FUNCTIONS, Functions
 from botledger.application.log.bell import call_soon
@@ -29,13 +30,20 @@ class Turns(Protocol):
 
 class Runner:
     def __init__(
-        self, journal: Journal, attempts: Attempts, routes: Routes, clock: Clock, turns: Turns
+        self,
+        journal: Journal,
+        attempts: Attempts,
+        routes: Routes,
+        clock: Clock,
+        turns: Turns,
+        editing: Editing,
     ) -> None:
         self._journal = journal
         self._attempts = attempts
         self._routes = routes
         self._clock = clock
         self._turns = turns
+        self._editing = editing
 
     def can_take(self, session: Session, id: str) -> bool:
         """A Bot's turn is only for a program that defines all of the Bot's tools."""
@@ -60,7 +68,9 @@ class Runner:
         try:
             with stop, self._journal.watching(TASK.stream(run.id), on_event):
                 table = await self._routes.table()
-                services = Services(self._journal, self._attempts, table, self._clock)
+                services = Services(
+                    self._journal, self._attempts, table, self._clock, self._editing
+                )
                 return await run.course(services, run)
         except BaseException as error:
             await run.tenure.give_up_after(error, self._journal)

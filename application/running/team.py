@@ -1,5 +1,6 @@
 """Running a team plan: each package as soon as those before it have succeeded."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import anyio
@@ -27,6 +28,7 @@ class TeamRun:
         self._planned = planned
         self._results: dict[str, Result] = {}
         self._finished = {package.id: anyio.Event() for package in planned.packages}
+        self._one_at_a_time = anyio.Lock()
 
     async def finish(self) -> Result:
         journal = self._services.journal
@@ -45,12 +47,21 @@ class TeamRun:
         elif all(result.state == "succeeded" for result in before):
             inputs = {earlier: self._answer(earlier) for earlier in package.after}
             course = PackageRun(self._services, self._run, self._planned, id, package, inputs)
-            self._results[package.id] = await course.finish(tried)
+            async with self._one_at_a_time if self._takes_turns(package) else nullcontext():
+                if team.may_start(self._planned.request, (r.state for r in self._results.values())):
+                    self._results[package.id] = await course.finish(tried)
         elif any(result.ended_at and result.state != "succeeded" for result in before):
             blocked = await self._services.journal.write(partial(_block, id))
             self._results[package.id] = blocked
             self._run.report(Progress(self._run.id, package.id, "ended", state=blocked.state))
         self._finished[package.id].set()
+
+    def _takes_turns(self, package: Package) -> bool:
+        """Writers share one worktree, and a quota of tokens admits one run at a time."""
+        route = self._services.table.routes.get(package.route)
+        if route and (route.quota.daily_tokens or route.quota.monthly_tokens):
+            return True
+        return self._planned.request.edit and any(choice.billing for choice in package.choices)
 
     def _id(self, package: str) -> str:
         return task.package_id(self._run.id, package)

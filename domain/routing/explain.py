@@ -107,6 +107,8 @@ def _package(sheet: Sheet, chosen: Quote, room: Usd | None, reasons: dict[str, s
 
 
 def _reason(sheet: Sheet, route: Route, code: RejectionCode) -> str:
+    if why := sheet.why.get(route.name):
+        return why
     if code == "context":
         return (
             f"Its context window of {route.context_tokens:,} tokens cannot hold a prompt of about "
@@ -136,11 +138,15 @@ def _passed_over(sheet: Sheet, quote: Quote, code: RejectionCode, room: Usd | No
 def _unknowns(request: Request, chosen: Quote) -> list[str]:
     route = chosen.route
     unknowns = []
-    if route.price is None:
+    if route.billing == "subscription":
+        unknowns.append(f"{route.name} draws on a subscription, by tokens that cannot be foreseen.")
+    elif route.agent:
+        unknowns.append(f"{route.name} makes as many calls as it needs, so there is no estimate.")
+    elif route.price is None:
         unknowns.append(f"The price of {route.name} is unknown, so there is no estimate.")
     if chosen.quality is None:
         unknowns.append(f"The quality of {route.name} is unknown, so no floor was checked.")
-    if route.context_tokens is None:
+    if route.context_tokens is None and not route.agent:
         unknowns.append(f"The context window of {route.name} is unknown, so it was not checked.")
     if request.effort is not None and chosen.effort != request.effort:
         unknowns.append(

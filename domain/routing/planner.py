@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from attrs import evolve
+
+from botledger.domain import agents
 from botledger.domain.errors import BadInput
 from botledger.domain.proposal import Proposal
 from botledger.domain.request import Mode, Request, check_choice
@@ -32,4 +35,6 @@ def propose(
     for name in (request.route, *request.pins.values(), *(step.route for step in request.steps)):
         if name is not None:
             check_choice(name, tuple(route.name for route in routes), "route")
-    return _PLANNERS[request.mode](request, routes, constraints, advisor)
+    proposal = _PLANNERS[request.mode](request, routes, constraints, advisor)
+    folder = agents.folder_for(request, proposal, constraints.agents)
+    return evolve(proposal, folder=folder, edit=request.edit) if folder else proposal

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from decimal import Decimal
 from math import ceil
 
-from attrs import define
+from attrs import define, field
 
+from botledger.domain import agents
 from botledger.domain.effort.difficulty import excerpt
 from botledger.domain.effort.scheduler import decide_once
-from botledger.domain.money import Usd
+from botledger.domain.money import ZERO, Usd
 from botledger.domain.pricing import MAX_TOKENS, Usage
 from botledger.domain.proposal import Choice, RejectionCode
 from botledger.domain.request import Request
@@ -40,6 +41,11 @@ SPEED_WEIGHT = 0.02
 _NO_FORECAST = Forecast()
 _NO_ADVICE = Advice({})
 _UNKNOWN_COST = Decimal("Infinity")
+_NOT_AUTOMATIC = (
+    "Edit and team runs never move between a subscription and API billing by themselves. Name "
+    'the route, or set billing to "api-only" or "subscription-only".'
+)
+_UNPRICED = "It has no price, so a subscription may not fall back to it. Give it one."
 
 
 @define
@@ -66,6 +72,7 @@ class Quote:
         return shortfall, cost, loss
 
     def choice(self) -> Choice:
+        agent = self.route.agent
         return Choice(
             route=self.route.name,
             model=self.route.model,
@@ -76,6 +83,8 @@ class Quote:
             hold_usd=self.hold_usd,
             quality=self.quality,
             score=self.score / SCORE_UNITS,
+            billing=agent.billing if agent else None,
+            ceiling=agent.ceiling if agent and agent.billing == "api" else None,
         )
 
 
@@ -91,6 +100,12 @@ class Sheet:
     advice: Advice
     best: float
     """The quality that each quote's is a share of."""
+    why: dict[str, str] = field(factory=dict)
+    """By route, the reason for a rejection that its code does not give."""
+
+    def reject(self, route: Route, code: RejectionCode, why: str) -> None:
+        self.rejected.append((route, code))
+        self.why[route.name] = why
 
 
 def hold_for(
@@ -141,13 +156,20 @@ def quote_routes(
     scorer = _Scorer(request, work, prompt, advice, routes)
     limited = constraints.limited or constraints.max_usd is not None
     sheet = Sheet(work, prompt, scorer.floor, [], [], advice, scorer.best)
+    leeway = constraints.agents
+    preference = request.billing or leeway.preference
     for route in routes:
         if work.pin is not None and route.name != work.pin:
             continue
-        if route.unavailable is not None:
+        if objection := agents.objection(route, request, preference, pinned=bool(work.pin)):
+            sheet.reject(route, *objection)
+        elif route.unavailable is not None:
             sheet.rejected.append((route, "unavailable"))
         elif (limit := output_limit(route, request.max_output_tokens, prompt.estimate)) is None:
             sheet.rejected.append((route, "context"))
+        elif route.agent:
+            most = agents.hold_for(route, constraints.ceiling_usd, leeway, constraints.max_usd)
+            sheet.quotes.append(scorer.quote(route, limit, most))
         else:
             hold = hold_for(route, prompt.bound, limit, constraints.ceiling_usd)
             if hold is None and limited:
@@ -157,7 +179,30 @@ def quote_routes(
     if advice.tradeoff and sheet.quotes:
         _trade_off(sheet.quotes, advice.tradeoff)
     sheet.quotes.sort(key=Quote.by_cost if request.cheapest else Quote.by_utility)
+    _subscriptions_first(request, sheet)
     return sheet
+
+
+def _subscriptions_first(request: Request, sheet: Sheet) -> None:
+    """Reorder the quotes. Only a quality that is known to be too low puts a subscription after."""
+    covered = [quote for quote in sheet.quotes if quote.route.billing == "subscription"]
+    if not covered:
+        return
+    for quote in covered:
+        if quote.quality is None:
+            quote.shortfall = 0
+    sheet.quotes.sort(key=lambda quote: (quote.shortfall, quote not in covered))
+    is_first = sheet.quotes[0] in covered
+    if request.edit or request.mode == "team":
+        _drop(sheet, [q for q in sheet.quotes if (q in covered) != is_first], _NOT_AUTOMATIC)
+    else:
+        _drop(sheet, [q for q in sheet.quotes if is_first and q.hold_usd is None], _UNPRICED)
+
+
+def _drop(sheet: Sheet, quotes: list[Quote], why: str) -> None:
+    for quote in quotes:
+        sheet.quotes.remove(quote)
+        sheet.reject(quote.route, "billing", why)
 
 
 def _trade_off(quotes: Sequence[Quote], tradeoff: Tradeoff) -> None:
@@ -213,7 +258,7 @@ class _Scorer:
         effort, why = self._effort(route, forecast)
         estimate, thrift = self._cost(route, forecast, effort, limit)
         typical = estimate
-        if route.price is not None and forecast.mean_output_tokens is not None:
+        if route.price and not route.agent and forecast.mean_output_tokens is not None:
             usage = Usage(self._input_tokens(forecast), min(limit, forecast.mean_output_tokens))
             typical = route.price.cost(usage)
         quality = self._own_quality(route)
@@ -265,6 +310,8 @@ class _Scorer:
         The yardstick is the usual size of this work at $1 in and $5 out a million. It is the
         same for every route, so one that is known to be wordy is scored as dearer.
         """
+        if route.agent:  # Its prompt says little of how many calls it will make.
+            return (ZERO, 1.0) if route.agent.billing == "subscription" else (None, 0.0)
         if route.price is None:
             return None, 0.0
         tokens = (

@@ -36,6 +36,8 @@ def plan_team(
 ) -> Proposal:
     reading = read(request.task)
     graph = team_graph(request, reading)
+    sharing = evolve(constraints.agents, runs=constraints.agents.runs * len(graph))
+    constraints = evolve(constraints, agents=sharing)
     sheets = _quote_graph(request, graph, routes, constraints, advisor)
     chosen, gap = _choose(sheets, routes, constraints.max_usd, request.cheapest)
     rooms = _rooms(chosen, constraints.max_usd)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
+from botledger.domain.agents import Leeway
 from botledger.domain.money import Usd
 from botledger.domain.proposal import Band, Stage
 from botledger.domain.request import Request
@@ -13,6 +14,8 @@ from botledger.domain.routing.objective import Basis
 from botledger.domain.routing.panel import Panel
 from botledger.domain.routing.sequence import Candidate
 from botledger.domain.routing.tradeoff import Tradeoff
+
+_USUAL = Leeway()
 
 
 @frozen
@@ -29,16 +32,23 @@ class Constraints:
     A check of the answer catches a weak route's mistakes, so a plan may start below the floor.
     One of the format alone, such as a schema, does not.
     """
+    agents: Leeway = _USUAL
 
 
 def constraints_for(
-    request: Request, limited: bool, max_usd: Usd | None, ceiling_usd: Usd | None
+    request: Request,
+    limited: bool,
+    max_usd: Usd | None,
+    ceiling_usd: Usd | None,
+    agents: Leeway = _USUAL,
 ) -> Constraints:
+    if request.review or request.escalate or request.mode == "cascade":
+        agents = evolve(agents, runs=2)
     if request.mode != "cascade" and not request.escalate:
-        return Constraints(limited, max_usd, ceiling_usd)
+        return Constraints(limited, max_usd, ceiling_usd, None, agents)
     # A function that comes only with the confirmation finds the more careful plan.
     check: Literal["format", "answer"] = "answer" if "check" in request.functions else "format"
-    return Constraints(limited, max_usd, ceiling_usd, check)
+    return Constraints(limited, max_usd, ceiling_usd, check, agents)
 
 
 @frozen(kw_only=True)

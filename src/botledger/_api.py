@@ -5,6 +5,7 @@ from botledger.adapters.blocking import SyncLedger
 from botledger.adapters.bootstrap import open
 from botledger.adapters.tools import tool
 from botledger.adapters.trimming import DecisionGraph
+from botledger.application.agents.review import TaskChanges
 from botledger.application.bots.attaching import Attachment
 from botledger.application.effort import EffortScheduler
 from botledger.application.ledger import Ledger
@@ -25,6 +26,7 @@ from botledger.application.settings import BudgetSettings, LimitSettings, RouteS
 from botledger.application.spending import Spend
 from botledger.application.trimming import Trimmer
 from botledger.domain.call import Call, Reply
+from botledger.domain.changes import Conflict
 from botledger.domain.effort.cache import CacheStake
 from botledger.domain.effort.rounds import ToolUse
 from botledger.domain.errors import (
@@ -58,6 +60,7 @@ __all__ = [
     "CacheStake",
     "Call",
     "Clock",
+    "Conflict",
     "DecisionGraph",
     "EffortScheduler",
     "KeyConflict",
@@ -88,6 +91,7 @@ __all__ = [
     "Step",
     "StoreError",
     "SyncLedger",
+    "TaskChanges",
     "TaskFailed",
     "Tier",
     "Tool",

@@ -32,6 +32,8 @@ class Grants:
     """Those of its tools that may write without asking."""
     workdir: list[str] | None = None
     """A folder for its file tools. Repeat it for more: the first is the work folder."""
+    edit: Annotated[bool | None, Parameter(negative="--no-edit")] = None
+    """On a coding CLI, it may edit a worktree of its work folder, which is not a sandbox."""
     price: str | None = None
     """Its own price for the route, as INPUT,OUTPUT in dollars a million tokens, or "none"."""
     main: Annotated[bool | None, Parameter(negative="--no-main")] = None
@@ -286,6 +288,7 @@ def _show(shell: Shell, bot: Profile) -> None:
         ("Role", bot.role),
         ("Tools", ", ".join(tools) or "none"),
         ("Folders", ", ".join(bound.folders) or "none"),
+        ("Edits", "yes, in a worktree for each turn" if bound.edit else None),
         ("Bindings", f"version {bot.version}"),
     ]
     shell.show(bot, lambda: facts(pairs))

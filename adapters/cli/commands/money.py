@@ -10,7 +10,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from botledger.adapters.cli import typed
-from botledger.adapters.cli.layout import count, table
+from botledger.adapters.cli.layout import count, moment, table
 from botledger.adapters.cli.shell import Shell
 from botledger.application.spending import Spend
 from botledger.domain.budget import GLOBAL
@@ -127,10 +127,26 @@ def _standing(report: Spend) -> Iterator[str]:
         rows.append(("Each task", None, None, dollars(report.task_limit_usd), None))
     yield from table((f"~{report.scope}", ">Spent", ">Held", ">Limit", ">Left"), rows)
     yield ""
+    if report.subscriptions:
+        yield from (*_subscriptions(report), "")
     yield f"Days begin at 00:00 {report.timezone}."
     if report.unknown_calls:
         see = " See `botledger attention`." if report.held_usd else ""
         yield f"Spent leaves out {count(report.unknown_calls, 'call')} of unknown cost.{see}"
+
+
+def _subscriptions(report: Spend) -> Iterator[str]:
+    yield from table(
+        ("~Subscription", "", ">Calls", ">Tokens", ">Unmeasured calls"),
+        [
+            (each.route, title, f"{use.calls:,}", f"{use.tokens:,}", use.unmeasured)
+            for each in report.subscriptions
+            for title, use in (("Today", each.today), ("This month", each.month))
+        ],
+    )
+    for each in report.subscriptions:
+        if each.rests_until:
+            yield f"{each.route} is used up, and rests until {moment(each.rests_until)}."
 
 
 def _amount(amount: Usd | None) -> str | None:

@@ -21,6 +21,10 @@ Id = Annotated[str, Parameter(help="The task's id.")]
 Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 
 _CONFIRM_STOP_S = 2.0
+_EDITS_AGAIN = (
+    "A retry lets the coding CLI edit again, going on from its changes so far. A worktree is not "
+    "a sandbox."
+)
 
 
 async def wait(id: Id, /, *, timeout: str | None = None, shell: Shell) -> int:
@@ -67,8 +71,11 @@ async def retry(
     async with shell.ledger() as ledger:
         before, who = await ledger.show(id), typed.actor(actor)
         is_free = before.receipts and all(receipt.hold_usd == 0 for receipt in before.receipts)
-        if not (yes or is_free) and before.ended_at and before.state != "succeeded":
-            consent.ask(shell, _retry_question(before))  # With nobody to ask, the plan stands.
+        needs_asking = not yes and (before.edit or not is_free)
+        if needs_asking and before.ended_at and before.state != "succeeded":
+            agreed = consent.ask(shell, _retry_question(before))
+            if before.edit and not agreed:  # With nobody to ask, any other plan stands.
+                raise consent.NotConfirmed(f"{_EDITS_AGAIN} Add --yes to go ahead.")
         if background:
             records.show(shell, await ledger.retry(id, background=True, actor=who))
             return SUCCEEDED
@@ -84,7 +91,7 @@ def _retry_question(task: Result) -> list[str]:
     lines = [f"Cost so far: {dollars(task.cost_usd)}. A retry is charged as new calls."]
     if task.state == "unknown":
         lines.append("Its outcome is unknown, so the provider may already have done the work.")
-    return lines
+    return [*lines, _EDITS_AGAIN] if task.edit else lines
 
 
 async def reconcile(

@@ -1,0 +1,5 @@
+"""Workspaces as git worktrees."""
+
+from botledger.adapters.git.worktrees import Worktrees
+
+__all__ = ["Worktrees"]
