@@ -7,6 +7,7 @@ from attrs import frozen
 
 from botledger.application import intake, limits
 from botledger.application.bots import roster
+from botledger.application.groups import roster as groups
 from botledger.application.ids import new_id
 from botledger.application.intake import TurnOptions
 from botledger.application.log import views
@@ -17,7 +18,9 @@ from botledger.application.routes import Routes
 from botledger.application.schedules import cron as cron_lines
 from botledger.application.zones import zone
 from botledger.domain import bot, schedule
+from botledger.domain.bot import BOT
 from botledger.domain.errors import BadInput, NotFound
+from botledger.domain.group import GROUP
 from botledger.domain.request import MAX_LABELS, Message, Request, check_choice
 from botledger.domain.schedule import SCHEDULE, Added, Missed, Schedule, Timing
 
@@ -75,7 +78,7 @@ class Schedules:
             once = _instant(at, local.key)
             timing = Timing(cron=line, every_s=_seconds(every), at=once, timezone=local.key)
             added = Added(
-                target=roster.named(session, name).scope,
+                target=_target(session, name, where),
                 task=session.keep(schedule.text_owner(id), text),
                 chat=where or None,
                 timing=timing,
@@ -114,6 +117,17 @@ class Schedules:
             return _shown(session, id, found)
 
         return await self._journal.write(switch)
+
+
+def _target(session: Session, name: str, chat: str | None) -> str:
+    """A Bot before a group of the same name, which "group:NAME" means."""
+    plain = str(name).removeprefix("group:")
+    id = bot.id_of(plain)
+    if plain == name and (session.find(BOT, id) or not session.find(GROUP, id)):
+        return roster.named(session, name).scope
+    if chat:
+        raise BadInput("A group has one conversation, so a schedule for it names no chat.")
+    return groups.named(session, plain).scope
 
 
 def _shown(session: Session, id: str, found: Schedule) -> Scheduled:

@@ -6,6 +6,7 @@ from attrs import evolve
 
 from botledger.application import family
 from botledger.application.bots import beginning
+from botledger.application.groups import floor
 from botledger.application.ids import new_id
 from botledger.application.log import views
 from botledger.application.log.session import Session
@@ -13,6 +14,7 @@ from botledger.application.schedules.cron import next_after
 from botledger.domain import schedule
 from botledger.domain.conversation import CONVERSATION, Opened, conversation_id
 from botledger.domain.errors import BadInput, Refused, WrongState
+from botledger.domain.group import GROUP
 from botledger.domain.request import Message, Request
 from botledger.domain.schedule import SCHEDULE, Schedule
 from botledger.domain.task import TASK
@@ -53,13 +55,18 @@ def _begin(session: Session, id: str, found: Schedule) -> str | None:
     if (text := session.text(schedule.text_owner(id), added.task, str)) is None:
         raise WrongState("Its text was erased. Remove it, and add a new one.")
     terms = evolve(added.terms, labels={**added.terms.labels, "schedule": id})
-    name = added.target.partition(":")[2]
+    kind, _, name = added.target.partition(":")
+    request = Request(messages=(Message("user", text),))
+    if kind == "group":
+        if floor.is_busy(session, session.load(GROUP, name)):
+            return None
+        floor.post(session, task, name, request, terms)
+        return task
     chat = Opened(name, added.chat or task, terms.tenant)
     held = session.find(CONVERSATION, conversation_id(chat))
     after = held.turn if held else None
     if _is_under_way(session, after):
         return None
-    request = Request(messages=(Message("user", text),))
     beginning.begin(session, task, chat, request, evolve(terms, bot=name), owner=None, after=after)
     return task
 

@@ -80,6 +80,15 @@ async def test_runs_do_not_overlap(ledger, provider, clock):
     assert await work(ledger) == 2
 
 
+async def test_a_group_is_posted_to(ledger, provider, clock):
+    await ledger.groups.create("desk", members=["b"])
+    assert (await ledger.schedules.add("Desk", "Report", every=HOUR)).target == "group:desk"
+    for runs in (1, 2):
+        clock.advance(HOUR)
+        assert await work(ledger) == runs
+    assert (await ledger.spend("group:desk")).today.calls == len(provider.calls) == 2
+
+
 async def test_one_time_in_a_zone_runs_once_and_finishes(ledger, clock):
     at = datetime.fromisoformat("2030-03-10 09:00")
     added = await ledger.schedules.add("b", "Report", at=at, timezone="asia/tokyo")
