@@ -11,6 +11,8 @@ from botledger.adapters.bootstrap import Home, Parts
 from botledger.adapters.loop import Loop
 from botledger.application.audit.service import Audit
 from botledger.application.bots.facade import Bots
+from botledger.application.connectors.credentials import Credentials
+from botledger.application.connectors.service import Connectors
 from botledger.application.groups.facade import Groups
 from botledger.application.history import Event
 from botledger.application.intake import Options
@@ -69,6 +71,8 @@ class SyncLedger(_Twin[Ledger]):
             raise
         self.audit = SyncAudit(self._loop, self._inner.audit)
         self.bots = SyncBots(self._loop, self._inner.bots)
+        self.connectors = SyncConnectors(self._loop, self._inner.connectors)
+        self.credentials = SyncCredentials(self._loop, self._inner.credentials)
         self.evidence = SyncLearning(self._loop, self._inner.evidence)
         self.schedules = SyncSchedules(self._loop, self._inner.schedules)
         self.groups = SyncGroups(self._loop, self._inner.groups)
@@ -191,6 +195,21 @@ class SyncGroups(_Twin[Groups]):
     rework = _blocking(Groups.rework)
     revise_goal = _blocking(Groups.revise_goal)
     forget_goal = _blocking(Groups.forget_goal)
+
+
+class SyncConnectors(_Twin[Connectors]):
+    all = _blocking(Connectors.all)
+    tools = _blocking(Connectors.tools)
+    grant = _blocking(Connectors.grant)
+    revoke = _blocking(Connectors.revoke)
+
+
+class SyncCredentials(_Twin[Credentials]):
+    all = _blocking(Credentials.all)
+    check = _blocking(Credentials.check)
+    set = _blocking(Credentials.set)
+    enter = _blocking(Credentials.enter)
+    delete = _blocking(Credentials.delete)
 
 
 class SyncLearning(_Twin[Learning]):

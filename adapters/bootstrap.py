@@ -13,11 +13,15 @@ from urllib.parse import unquote
 from botledger.adapters import evidence, plugins, trimming
 from botledger.adapters import settings as settings_file
 from botledger.adapters.git import Worktrees
+from botledger.adapters.connectors import McpServers
 from botledger.adapters.library import open_library
 from botledger.adapters.settings.watch import Watch
 from botledger.adapters.tools import built_in, tool
+from botledger.adapters.vault import HomeVault
 from botledger.application import intake, limits, recovery
 from botledger.application.bots import roster
+from botledger.application.connectors.granted import Granted
+from botledger.application.connectors.keeper import Keeper
 from botledger.application.ids import new_id
 from botledger.application.ledger import Ledger
 from botledger.application.log.journal import Journal
@@ -26,6 +30,7 @@ from botledger.application.ports.clock import Clock, SystemClock
 from botledger.application.ports.provider import Provider, ProviderFactory
 from botledger.application.ports.store import Store
 from botledger.application.ports.tool import Tool
+from botledger.application.ports.vault import Vault
 from botledger.application.routes import Routes
 from botledger.application.settings import RouteSettings, Settings
 from botledger.domain import book
@@ -46,6 +51,7 @@ class Parts(TypedDict, total=False):
     tools: Sequence[Tool | Callable[..., Any]]
     """Beside the built-in ones, for Bots to be granted."""
     store: Store | None
+    vault: Vault | None
     clock: Clock | None
     folder: Home
     """Where coding CLIs work when a task names no folder. The default is an empty one."""
@@ -68,6 +74,7 @@ async def start(
     providers: Mapping[str, Provider | ProviderFactory] | None = None,
     tools: Sequence[Tool | Callable[..., Any]] = (),
     store: Store | None = None,
+    vault: Vault | None = None,
     clock: Clock | None = None,
     folder: Home = None,
 ) -> Ledger:
@@ -78,15 +85,17 @@ async def start(
     connected = {name: _connect(name, r, providers or {}) for name, r in chosen.routes.items()}
     rules = trimming.in_home(folder)
     journal = Journal(store or open_store(folder, chosen, clock))
-    routes = Routes(chosen, connected, _secrets(chosen), edited)
+    keeper = Keeper(HomeVault(folder, chosen.vault) if vault is None else vault)
+    routes = Routes(chosen, connected, _secrets(chosen), edited, keeper.kept)
+    granted = Granted(journal, chosen.connectors, McpServers(folder), keeper)
     library = open_library(folder, chosen, partial(roster.exists, journal))
     own = (tool(each) if inspect.isroutine(each) else cast(Tool, each) for each in tools)
     kit = [*built_in(library, protected=[folder]), *own]
     graph = rules.keeping_out_of(folder, library.local_folder) if rules else None
     clock, worktrees = clock or SystemClock(), Worktrees(folder)
     ledger = Ledger(
-        journal, routes, clock, chosen.budget.wait_s, kit, library, evidence, worktrees,
-        work_folder, graph,
+        journal, routes, clock, chosen.budget.wait_s, kit, library, evidence, granted,
+        worktrees, work_folder, graph,
     )  # fmt: skip
 
     def begin(session: Session) -> None:

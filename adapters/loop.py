@@ -45,9 +45,14 @@ class _Call(Generic[T]):
                 except BaseException as error:  # Even SystemExit is the caller's, not the loop's.
                     self.outcome.set_exception(error)
 
-    def stop(self) -> None:
-        if not self.outcome.cancel() and not self.outcome.done():
+    def cancel(self) -> bool:
+        """Whether it was under way, and has yet to unwind."""
+        if is_running := not self.outcome.cancel() and not self.outcome.done():
             self._cancel()
+        return is_running
+
+    def stop(self) -> None:
+        if self.cancel():
             wait([self.outcome])
 
 
@@ -70,6 +75,24 @@ class Loop:
     def call(self, function: Callable[[], Awaitable[T]]) -> T:
         with self._started(function) as outcome:
             return outcome.result()
+
+    def start(self, function: Callable[[], Awaitable[T]]) -> _Call[T]:
+        """Nobody waits for it but `close`."""
+        call = _Call(function)
+        with self._lock:
+            running = self._ready(may_be_inside=True)
+            call_soon(running.token, partial(running.calls.start_soon, call.run))
+        return call
+
+    async def hand(self, function: Callable[[], Awaitable[T]]) -> T:
+        """`call`, from another event loop. If that is cancelled, this one unwinds by itself."""
+        done, call = Bell(), self.start(function)
+        try:
+            call.outcome.add_done_callback(done.ring)
+            await done.wait()
+            return call.outcome.result()
+        finally:
+            call.cancel()
 
     @contextmanager
     def enter(self, manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
@@ -137,7 +160,7 @@ class Loop:
             if os.getpid() == process:  # A forked child leaves its parent's call alone.
                 call.stop()
 
-    def _ready(self) -> _Running:
+    def _ready(self, *, may_be_inside: bool = False) -> _Running:
         if self._last:
             raise StoreError("The ledger is closed. Use it inside its `with` block.")
         if self._running is None:
@@ -146,7 +169,7 @@ class Loop:
                 target=anyio.run, args=(self._serve, ready), name="botledger-loop", daemon=True
             ).start()
             self._running = ready.result()
-        if self._running.thread is threading.current_thread():
+        if self._running.thread is threading.current_thread() and not may_be_inside:
             raise WrongState(
                 "A blocking call from on_progress or an async function would wait for itself. "
                 "Make it from another thread."

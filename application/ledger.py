@@ -22,6 +22,9 @@ from botledger.application.bots.toolbox import Toolbox
 from botledger.application.bots.trimming import RECALL_OUTPUT
 from botledger.application.bots.turn import Resumer
 from botledger.application.checks import Answer, Check, Functions
+from botledger.application.connectors.credentials import Credentials, request_tool
+from botledger.application.connectors.granted import Granted
+from botledger.application.connectors.service import Connectors
 from botledger.application.groups.facade import Groups
 from botledger.application.history import Event, Filter, Page, Subscription
 from botledger.application.hosted import HostAttempt, Hosted
@@ -69,13 +72,15 @@ class Ledger:
         tools: Iterable[Tool],
         library: Library,
         evidence_files: Reader,
+        granted: Granted,
         workspaces: Workspaces,
         folder: str | None = None,
         graph: Graph | None = None,
     ) -> None:
         attempts, knowledge = Attempts(journal, wait_s), Knowledge()
+        kit = (*tools, request_tool(granted))
         toolbox = Toolbox(
-            (*tools, ASK_USER, *main_tools(knowledge), *EFFORT_TOOLS, RECALL_OUTPUT), graph
+            (*kit, ASK_USER, *main_tools(knowledge), *EFFORT_TOOLS, RECALL_OUTPUT), granted, graph
         )
         editing = Editing(journal, routes, workspaces)
         self.audit = Audit(journal, editing)
@@ -92,6 +97,9 @@ class Ledger:
         self._hosted = Hosted(journal, attempts, routes)
         chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
         self.library = library
+        self.connectors = Connectors(journal, granted)
+        self.credentials = Credentials(journal, granted)
+        self._servers = granted.servers
         self.groups = Groups(journal, routes, chatting, clock)
         self.schedules = Schedules(journal, routes, clock)
         self.bots = Bots(journal, routes, toolbox, chatting, knowledge, clock, library.converter)
@@ -319,6 +327,7 @@ class Ledger:
         with anyio.CancelScope(shield=True):
             try:
                 await self._routes.aclose()
+                await self._servers.aclose()
             finally:
                 await anyio.to_thread.run_sync(self._journal.close)
 

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from botledger.application.describing import Descriptions
 from botledger.application.log import codec
 from botledger.application.ports.provider import ModelFacts, Provider
-from botledger.application.secrets import Secrets
+from botledger.application.secrets import Kept, Secrets
 from botledger.application.settings import RouteSettings, Settings
 from botledger.domain.effort.settings import EffortSettings
 from botledger.domain.errors import BadInput, NoRoute
@@ -59,6 +59,7 @@ class Routes:
         providers: Mapping[str, Provider],
         secrets: tuple[str, ...],
         edited: Callable[[], Settings | None] = lambda: None,
+        kept: Callable[[], Kept] = Kept,
     ) -> None:
         """`edited` gives the settings if they have changed. Only those of effort are taken up."""
         self._settings = settings.routes
@@ -67,6 +68,7 @@ class Routes:
         self._edited = edited
         self._providers = providers
         self._secrets = secrets
+        self._kept = kept
         self._descriptions = Descriptions(providers, secrets)
         self._table: RouteTable | None = None
 
@@ -114,8 +116,9 @@ class Routes:
             name: _fingerprint(route, self._settings[name]) for name, route in routes.items()
         }
         secrets = [*self._secrets, *(value for known in facts.values() for value in known.secrets)]
+        masking = Secrets(secrets, self._kept)
         return RouteTable(
-            routes, self._providers, facts, fingerprints, Secrets(secrets), self._take_up_edits
+            routes, self._providers, facts, fingerprints, masking, self._take_up_edits
         )
 
 

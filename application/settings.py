@@ -57,6 +57,33 @@ class RouteSettings:
 
 
 @frozen(kw_only=True)
+class CredentialSettings:
+    """Where a connector is given a secret. The secret itself is in the vault."""
+
+    env: str | None = None
+    header: str | None = None
+    prefix: str = ""
+    """Put before it, such as "Bearer "."""
+
+
+@frozen(kw_only=True)
+class ConnectorSettings:
+    """An MCP server: a program to start, or a URL."""
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(factory=dict)
+    cwd: str | None = None
+    url: str | None = None
+    headers: dict[str, str] = field(factory=dict)
+    credentials: dict[str, CredentialSettings] = field(factory=dict)
+    timeout_s: float = 120.0
+    """For one call."""
+    start_timeout_s: float = 30.0
+    """To connect and list its tools."""
+
+
+@frozen(kw_only=True)
 class Settings:
     store: str | None = field(default=None, repr=False)
     """A PostgreSQL URL, or "memory". The default is SQLite in the home folder."""
@@ -67,3 +94,6 @@ class Settings:
     budget: BudgetSettings = field(factory=BudgetSettings)
     effort: EffortSettings = DEFAULTS
     routes: dict[str, RouteSettings] = field(factory=dict)
+    connectors: dict[str, ConnectorSettings] = field(factory=dict)
+    vault: Literal["keyring", "file"] | None = None
+    """Where new credentials go. The default is the system keyring if there is one."""

@@ -5,6 +5,7 @@ a model or a tool says: none of it is ever read to decide what the Bot may do.
 """
 
 import re
+from collections.abc import Collection
 from datetime import datetime
 from typing import assert_never
 
@@ -13,6 +14,7 @@ from attrs import frozen
 
 from botledger.domain.admission import CROWDED_FOR, Crowded
 from botledger.domain.aggregate import Aggregate, TextRef
+from botledger.domain.connector import Grant
 from botledger.domain.errors import BadInput, Refused, WrongState
 from botledger.domain.pricing import Price
 
@@ -32,6 +34,8 @@ class Bindings:
     tools: tuple[str, ...] = ()
     trusted: tuple[str, ...] = ()
     """Those of its tools that write, and need not ask first."""
+    grants: tuple[Grant, ...] = ()
+    """For each of its tools that is a connector's, just what was granted."""
     folders: tuple[str, ...] = ()
     """Absolute paths. The first is the work folder."""
     edit: bool = False
@@ -60,6 +64,14 @@ class Bindings:
             raise BadInput("A Bot that edits needs a work folder. Give it one.")
         if stray := [tool for tool in self.trusted if tool not in self.tools]:
             raise BadInput(f"{stray[0]} is trusted but not granted. Add it to the Bot's tools.")
+
+    def without(self, tools: Collection[str]) -> "Bindings":
+        return attrs.evolve(
+            self,
+            tools=tuple(name for name in self.tools if name not in tools),
+            trusted=tuple(name for name in self.trusted if name not in tools),
+            grants=tuple(grant for grant in self.grants if grant.name not in tools),
+        )
 
 
 @frozen

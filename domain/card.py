@@ -1,4 +1,4 @@
-"""Card: something that a Bot asks of a person, an approval or an answer.
+"""Card: something that a Bot asks of a person, an approval, an answer or a credential.
 
 A card is bound to one exact tool call under one version of the Bot's bindings. It is answered
 once, and silence denies.
@@ -13,7 +13,7 @@ from attrs import frozen
 from botledger.domain.aggregate import Aggregate, TextRef
 from botledger.domain.errors import BadInput, WrongState
 
-Kind = Literal["approval", "question"]
+Kind = Literal["approval", "question", "credential"]
 
 
 @frozen
@@ -60,7 +60,17 @@ def answer(card: Card, answered: Answered, now: datetime) -> list[Event]:
         raise WrongState("That card has lapsed, which denied it. Ask the Bot again.")
     if card.asked.kind == "question" and answered.approved and answered.text is None:
         raise BadInput("That card is a question. Answer it, or deny it.")
+    if card.asked.kind == "credential" and answered.approved:
+        raise BadInput(
+            "That card asks for a credential, which must stay out of the chat. Nothing was kept. "
+            "Enter it with `botledger credential set`, or deny the card."
+        )
     return [answered]
+
+
+def supply(card: Card, actor: str | None) -> list[Event]:
+    """The credential is in the vault, and that is all the log is told."""
+    return [] if card.closed else [Answered(True, None, actor)]
 
 
 def expire(card: Card, now: datetime) -> list[Event]:

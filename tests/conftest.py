@@ -16,6 +16,7 @@ _KEPT_PREFIXES = ("PYTEST_", "SSL_CERT_", "HF_HUB_", "HF_HOME", "XDG_CACHE_HOME"
 for _name in list(os.environ):
     if _name not in _KEPT and not _name.startswith(_KEPT_PREFIXES):
         del os.environ[_name]
+os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"  # Nor a real keyring.
 
 
 @pytest.fixture(autouse=True)

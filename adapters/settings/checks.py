@@ -11,6 +11,7 @@ from attrs import asdict, evolve
 from cattrs import Converter
 
 from botledger.adapters.files import child, strict_converter, structure
+from botledger.adapters.settings.connectors import check_connector
 from botledger.application.settings import BudgetSettings, Limit, RouteSettings, Settings
 from botledger.domain.attempt import TOOL_ROUTE
 from botledger.domain.budget import SCOPE_KINDS, check_scope
@@ -51,6 +52,8 @@ def _checked(given: object) -> Settings:
         settings.library.strip() and settings.library.isprintable()
     ):
         raise BadInput("library must be a folder or a URL. Leave it out for the default folder.")
+    for name, connector in settings.connectors.items():
+        check_connector(name, connector)
     routes = {name: _route(name, route) for name, route in settings.routes.items()}
     for name, route in routes.items():
         try:

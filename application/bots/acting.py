@@ -15,7 +15,7 @@ from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Errand, LedgerTool, Toolbox, Wait, arguments_of
 from botledger.application.bots.trimming import Booking, Trimming, most_tokens
 from botledger.application.log.session import Session
-from botledger.application.ports.tool import Tool, ToolContext, ToolError
+from botledger.application.ports.tool import CutOff, Tool, ToolContext, ToolError
 from botledger.application.results import Result
 from botledger.application.running.run import Progress, Run, Services
 from botledger.application.secrets import storable
@@ -127,7 +127,8 @@ class Acting:
             if session.load(TASK, turn.id).owner != run.owner:
                 return results.load(session, turn.id)  # Taken for dead. The record still counts.
             if ended is None or ended.answer is None:
-                return run.end(session, turn.id, task.Ended("unknown", "timeout"))
+                cause, why = (ended.cause, ended.error) if ended else ("timeout", None)
+                return run.end(session, turn.id, task.Ended("unknown", cause, error=why))
             turn.say(session, ended.answer, allowed.index)
             if booking:
                 booking(session)
@@ -138,8 +139,14 @@ class Acting:
             intent, first=first, admitted=run.tenure.begin, then=then, slots=run.slots
         ) as flight:
             turn.unsaid.clear()
-            if (output := await self._use(allowed)) is None:
-                flight.ending = Ending("unknown", "timeout", FREE)
+            output, lost = None, Ending("unknown", "timeout", FREE)
+            try:
+                output = await self._use(allowed)
+            except CutOff as error:
+                why = self._services.table.secrets.describe(error)
+                lost = Ending("unknown", "error", FREE, error=f"{why} The call may have run.")
+            if output is None:
+                flight.ending = lost
             else:
                 result, booking = await self._trimming.arrive(allowed.call, *output)
                 flight.ending = Ending(
@@ -149,7 +156,7 @@ class Acting:
         return flight.result
 
     async def _use(self, allowed: _Allowed) -> _Output | None:
-        """None: it was cut off by the timeout."""
+        """None: it was cut off by the timeout. Only a write raises, and only CutOff."""
         call, tool = allowed.call, allowed.tool
         assert not isinstance(tool, LedgerTool)
         self._announce(call)
@@ -158,6 +165,8 @@ class Acting:
                 text = await self._trimming.run(tool, allowed.arguments, self._context())
                 return self._clean(text), False
         except Exception as error:
+            if isinstance(error, CutOff) and tool.writes:
+                raise
             return self._clean(_told(error)), True
         return None
 

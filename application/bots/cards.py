@@ -33,12 +33,12 @@ class OpenCard:
 
 
 def approval(session: Session, errand: Errand) -> Wait | None:
-    heard = _put(session, errand, "approval")
+    heard = put(session, errand, "approval")
     return heard if isinstance(heard, Wait) else None
 
 
 def _ask_user(session: Session, errand: Errand) -> str | Wait:
-    return _put(session, errand, "question")
+    return put(session, errand, "question")
 
 
 ASK_USER = LedgerTool(
@@ -55,7 +55,7 @@ ASK_USER = LedgerTool(
 )
 
 
-def _put(session: Session, errand: Errand, kind: Kind) -> str | Wait:
+def put(session: Session, errand: Errand, kind: Kind) -> str | Wait:
     """What the person said. A denial, or silence, is an error for the model."""
     id = errand.card
     if session.find(CARD, id) is None:
@@ -64,7 +64,9 @@ def _put(session: Session, errand: Errand, kind: Kind) -> str | Wait:
         session.create(CARD, id, card.ask, asked)
     found = session.execute(CARD, id, card.expire, session.now)
     if found.closed is None:
-        wanted = f"approval of {errand.call.name}" if kind == "approval" else "an answer"
+        wanted = {"question": "an answer", "credential": "a credential"}.get(
+            kind, f"approval of {errand.call.name}"
+        )
         why = f"{errand.bot.name} waits for {wanted}. See `botledger cards`."
         return Wait("person", found.asked.expires_at, why)
     if not isinstance(found.closed, Answered):

@@ -99,6 +99,7 @@ class Change:
         for name in options:
             check_choice(name, known, "option")
         self._table = table
+        self._is_remote = toolbox.connectors.claims
         self._actor = intake.actor(options.get("actor"))
         self._amounts = {k: v for k, v in options.items() if k.endswith("_usd")}
         self._texts = {k: _text(k, options[k], table) for k in ("role", "avatar") if k in options}
@@ -118,6 +119,10 @@ class Change:
             bound.setdefault(
                 "trusted", tuple(t for t in found.bindings.trusted if t in bound["tools"])
             )
+            bound["grants"] = tuple(g for g in found.bindings.grants if g.name in bound["tools"])
+            for name in set(bound["tools"]) - {grant.name for grant in bound["grants"]}:
+                if self._is_remote(name):
+                    raise BadInput(f"Grant {name:.70} with `botledger connector grant`.")
         if bound.get("route", found.bindings.route) != found.bindings.route:
             bound.setdefault("price", None)  # A price is that of one route.
         bindings = self._table.clean(evolve(found.bindings, **bound))

@@ -8,6 +8,7 @@ import msgspec
 from attrs import frozen
 
 from botledger.application import checks
+from botledger.application.connectors.granted import Granted
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import Tool, ToolError
 from botledger.application.routes import RouteTable
@@ -52,7 +53,10 @@ class LedgerTool:
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool | LedgerTool], graph: Graph | None = None) -> None:
+    def __init__(
+        self, tools: Iterable[Tool | LedgerTool], connectors: Granted, graph: Graph | None = None
+    ) -> None:
+        self.connectors = connectors
         self.graph = graph
         self._granted: dict[str, Tool | LedgerTool] = {}
         self._implied: dict[str, LedgerTool] = {}
@@ -60,21 +64,26 @@ class Toolbox:
             name = tool.spec.name
             if name in self._granted or name in self._implied:
                 raise BadInput(f"Two tools are named {name}. Give yours another name.")
+            if connectors.claims(name):
+                raise BadInput(f"Tool {name} is named like a connector's. Give it another name.")
             if isinstance(tool, LedgerTool) and tool.comes_with:
                 self._implied[name] = tool
             else:
                 self._granted[name] = tool
 
     def check_name(self, name: str) -> str:
-        check_choice(name, tuple(self._granted), "tool")
+        if not self.connectors.claims(name):
+            check_choice(name, tuple(self._granted), "tool")
         return name
 
     def lacks(self, bot: Bot) -> list[str]:
         """The Bot's tools that another program defined. Its turns are for that program to run."""
-        return [name for name in bot.bindings.tools if name not in self._granted]
+        remote = {grant.name for grant in bot.bindings.grants}
+        return [n for n in bot.bindings.tools if n not in self._granted and n not in remote]
 
     def of(self, bot: Bot, of_turn: Iterable[LedgerTool] = ()) -> dict[str, Tool | LedgerTool]:
         granted = {n: self._granted[n] for n in bot.bindings.tools if n in self._granted}
+        granted |= self.connectors.of(bot)
         granted |= {tool.spec.name: tool for tool in of_turn}
         return granted | {
             n: t for n, t in self._implied.items() if t.comes_with and t.comes_with(bot)

@@ -53,8 +53,11 @@ async def follow(
 ) -> Result:
     turn.tools += attaching.tools_for(turn.transcript)
     asking, acting = Asking(services, run, turn, toolbox), Acting(services, run, turn, toolbox)
-    result = None
+    result, readied = None, None
     while result is None:
+        if ask and turn.bot.bindings.grants and readied != turn.bot.version:
+            await toolbox.connectors.ready(turn.bot)
+            readied = turn.bot.version
         try:
             if not ask:
                 result = await asking.summarise()

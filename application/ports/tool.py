@@ -11,6 +11,10 @@ class ToolError(Exception):
     """The call was wrong, or did not work. The model is told so, and the turn goes on."""
 
 
+class CutOff(ToolError):
+    """The call was sent, and nothing says how it ended. A write is then `unknown`."""
+
+
 @frozen
 class ToolContext:
     """What the Bot's owner has committed. A tool must take its authority from nowhere else."""

@@ -64,6 +64,7 @@ async def send(
     """One request to a model, as one Attempt."""
     provider, secrets = services.table.providers[route.name], services.table.secrets
     package = intent.task.partition(".")[2] or "answer"
+    call = secrets.mask_again(call)
 
     async def on_text(text: str) -> None:
         if run.on_progress:

@@ -18,7 +18,8 @@ from botledger.application.ports.provider import (
     Provider,
     Unbilled,
 )
-from botledger.application.ports.tool import Tool, ToolContext, ToolError
+from botledger.application.ports.tool import CutOff, Tool, ToolContext, ToolError
+from botledger.application.ports.vault import Vault
 from botledger.application.previews import Preview
 from botledger.application.results import Receipt, Result
 from botledger.application.running.run import Progress
@@ -60,6 +61,7 @@ __all__ = [
     "CacheStake",
     "Call",
     "Clock",
+    "CutOff",
     "Conflict",
     "DecisionGraph",
     "EffortScheduler",
@@ -104,6 +106,7 @@ __all__ = [
     "Unbilled",
     "UnknownPrice",
     "Usage",
+    "Vault",
     "WrongState",
     "audit",
     "open",
