@@ -19,6 +19,7 @@ from botledger.application.ports.provider import (
     Provider,
     Unbilled,
 )
+from botledger.application.secrets import MASK
 from botledger.domain.call import Call, Reply
 from botledger.domain.pricing import Price
 
@@ -131,7 +132,7 @@ class HttpProvider(Provider):
     def _one_line(self, message: str) -> str:
         """Servers echo keys. Mask before cutting, or half a key would no longer be recognised."""
         if self._key:
-            message = message.replace(self._key, "[key]")
+            message = message.replace(self._key, MASK)
         message = " ".join(message.split())
         if len(message) > MESSAGE_CHARS:
             message = f"{message[: MESSAGE_CHARS - 100]} ... {message[-95:]}"

@@ -174,6 +174,7 @@ async def test_an_error_is_one_short_line_without_the_key(server):
     assert message.isprintable()
     assert len(message) <= 600
     assert "s3" not in message
+    assert "[secret]" in message
 
 
 @both_loops
