@@ -86,7 +86,7 @@ def objection(
         if (request.edit or request.folder) and not (pinned and request.mode == "team"):
             needs = "edit files" if request.edit else "read a folder"
             return "not-agent", f"It is not a coding CLI, so it cannot {needs}."
-    elif why := _not_ready(route, edit=request.edit):
+    elif why := not_ready(route, edit=request.edit):
         return "not-ready", why
     if route.billing == "subscription":
         if preference == "api-only":
@@ -97,11 +97,11 @@ def objection(
 
 
 def check_ready(route: Route, *, edit: bool) -> None:
-    if why := _not_ready(route, edit=edit):
+    if why := not_ready(route, edit=edit):
         raise NoRoute(f"Route {route.name} is not ready for this work: {why}")
 
 
-def _not_ready(route: Route, *, edit: bool) -> str | None:
+def not_ready(route: Route, *, edit: bool) -> str | None:
     why = route.agent and (route.agent.cannot_edit if edit else route.agent.cannot_read)
     return f"{why.rstrip('.')}." if why else None
 

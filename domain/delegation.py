@@ -5,9 +5,10 @@ from typing import Literal
 
 from attrs import frozen
 
+from botledger.domain import agents
 from botledger.domain.bot import Bot
 from botledger.domain.errors import NoRoute, WrongState
-from botledger.domain.money import Usd, add
+from botledger.domain.money import ZERO, Usd, add
 from botledger.domain.request import Preset, Terms
 from botledger.domain.route import Route
 
@@ -92,12 +93,14 @@ def rank(candidates: Sequence[Candidate], need: Need, chain: Sequence[str]) -> R
 
 def _faults(candidate: Candidate, need: Need, chain: Sequence[str]) -> list[Passed]:
     bot, bindings, route = candidate.bot, candidate.bot.bindings, candidate.route
-    missing = [tool for tool in need.tools if tool not in bindings.tools]
+    usable = () if route and route.agent else bindings.tools  # An agent brings its own.
+    missing = [tool for tool in need.tools if tool not in usable]
+    unusable = route and (route.unavailable or agents.not_ready(route, edit=bindings.edit))
     outside = need.folder and not any(_is_within(need.folder, f) for f in bindings.folders)
     whys: dict[Code, object] = {
         "disabled": not bindings.enabled and "It is disabled.",
         "loop": bot.id in chain and "The task has come through it already.",
-        "route": route.unavailable if route else f"Route {bindings.route} is not in the settings.",
+        "route": unusable if route else f"Route {bindings.route} is not in the settings.",
         "missing-tool": missing and f"It is not granted {', '.join(missing)}.",
         "missing-folder": outside and f"It is not granted the folder {need.folder}.",
         "no-funds": candidate.unfunded,
@@ -113,6 +116,8 @@ def _is_within(path: str, folder: str) -> bool:
 
 
 def _price(candidate: Candidate) -> Usd | None:
+    if candidate.route and candidate.route.billing == "subscription":
+        return ZERO
     price = candidate.route.price if candidate.route else None
     return add(price.input, price.output) if price else None
 

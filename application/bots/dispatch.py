@@ -103,6 +103,8 @@ def _candidate(
     caps = limits.caps(session, Terms(bot=found.id), "", limits.windows(session))
     spent = [cap for cap in caps if cap.scope == found.scope and cap.is_used_up]
     paid = not (route and route.price and route.price.is_free)
+    if route and route.agent:
+        paid = route.billing == "api"
     return Candidate(
         found,
         route,

@@ -47,8 +47,8 @@ def test_the_same_seed_plays_the_same_histories():
 
 
 def calls_in_flight_are_not_counted(patch):
-    def check(caps, *rest, real=admission.check):
-        real([evolve(cap, tally=evolve(cap.tally, in_flight=0)) for cap in caps], *rest)
+    def check(caps, *rest, real=admission.check, **named):
+        real([evolve(cap, tally=evolve(cap.tally, in_flight=0)) for cap in caps], *rest, **named)
 
     patch.setattr(admission, "check", check)
 
@@ -61,8 +61,8 @@ def only_the_global_limit_applies(patch):
 
 
 def an_unknown_cost_releases_its_hold(patch):
-    def settle(held, billed, real=reservation.settle):
-        return real(held, billed or UNBILLED.cost_usd)
+    def settle(held, billed, *rest, real=reservation.settle):
+        return real(held, billed or UNBILLED.cost_usd, *rest)
 
     patch.setattr(reservation, "settle", settle)
 

@@ -142,6 +142,15 @@ async def test_the_settings_preference_binds_unless_a_task_has_its_own(tmp_path)
         assert routes_of(await ledger.run("Explain", billing="api-only")) == ["api"]
 
 
+async def test_a_bot_on_a_subscription_needs_no_funds_and_offers_none_of_its_tools(tmp_path):
+    async with opened(tmp_path, {"api": ScriptedProvider(), "plan": subscribed()}) as ledger:
+        await ledger.bots.create("Api", route="api", tools=["read_file"])
+        await ledger.bots.create("Plan", route="plan", tools=["read_file"], daily_usd=0)
+        assert (await ledger.bots.preview("Explain")).bot == "plan"
+        assert (await ledger.bots.preview("Explain", tools=["read_file"])).bot == "api"
+        assert (await ledger.bots.chat("Plan", "Explain")).text == "done"
+
+
 async def test_a_subscription_known_to_be_too_weak_does_not_come_first(tmp_path):
     routes = {"api": {**DIME, "quality": 0.99}, "plan": {"quality": 0.1}}
     providers = {"api": ScriptedProvider(), "plan": subscribed()}
