@@ -4,11 +4,13 @@ import json
 import subprocess
 import time
 from decimal import Decimal
+from pathlib import Path
 
 import anyio
 import pytest
 from attrs import frozen
 
+import botledger
 from botledger.adapters.clis import survey
 from botledger.application.ports.provider import Unbilled
 from botledger.domain.pricing import Price, Usage
@@ -90,7 +92,10 @@ def acting(*calls):
         # Other requests ask for a title, or for a count of tokens.
         tools = str(request.body.get("tools", ""))
         working = "read" in tools.lower() and "input_tokens" not in request.path
-        return Says(calls=[left.pop(0)]) if left and working else "All done."
+        if not (left and working):
+            return "All done."
+        call = left.pop(0)
+        return Says(calls=[call() if callable(call) else call])
 
     answer.left = left
     return answer
@@ -184,11 +189,26 @@ def permit_everything(folder, command):
         (folder / name).write_text(json.dumps(content))
 
 
-async def test_an_edit_lands_in_the_folder(rig):
-    rig.server.answer = acting(WORDS[rig.name].writing(rig.folder / "new.txt"))
-    reply = await run(rig, "Write a file", edit=True)
-    assert (reply.text, reply.fault) == ("All done.", None)
-    assert contents(rig.folder) == {"new.txt": b"new\n"}
+async def test_an_edit_is_collected_from_the_worktree_and_then_applied(rig, tmp_path):
+    (rig.folder / "old.txt").write_text("old\n")
+    commit(rig.folder)
+    before, home = contents(rig.folder), tmp_path / "ledger"
+
+    def write_where_it_runs():
+        folders = (Path(f"/proc/{pid}/cwd").resolve() for pid in rig.processes())
+        worktree = next(folder for folder in folders if folder.is_relative_to(home))
+        return WORDS[rig.name].writing(worktree / "new.txt")
+
+    rig.server.answer = acting(write_where_it_runs)
+    async with botledger.open(home, settings={"routes": {"coder": rig.route}}) as ledger:
+        result = await ledger.run("Write a file", folder=rig.folder, edit=True, timeout=120)
+        changes = await ledger.changes(result.id)
+        assert (result.text, [file.path for file in changes.files]) == ("All done.", ["new.txt"])
+        assert contents(rig.folder) == before
+        await ledger.apply(result.id)
+    assert (rig.folder / "new.txt").read_text() == "new\n"
+    assert (result.cost_usd is not None) == (rig.name in (*COSTS, "gemini-cli"))
+    assert rig.name not in COSTS or result.cost_usd == Decimal(COSTS[rig.name])
 
 
 async def test_cancelling_leaves_no_process_and_then_confirms_the_stop(rig):
