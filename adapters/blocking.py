@@ -19,6 +19,7 @@ from botledger.application.intake import Options
 from botledger.application.learning.service import Learning
 from botledger.application.ledger import Ledger
 from botledger.application.library import Library
+from botledger.application.memory.facade import Memories
 from botledger.application.previews import Preview
 from botledger.application.results import Result
 from botledger.application.schedules.facade import Schedules
@@ -76,6 +77,7 @@ class SyncLedger(_Twin[Ledger]):
         self.evidence = SyncLearning(self._loop, self._inner.evidence)
         self.schedules = SyncSchedules(self._loop, self._inner.schedules)
         self.groups = SyncGroups(self._loop, self._inner.groups)
+        self.memory = SyncMemories(self._loop, self._inner.memory)
         self.library = SyncLibrary(self._loop, self._inner.library)
         atexit.register(self._close_at_exit)
 
@@ -245,6 +247,20 @@ class SyncLibrary(_Twin[Library]):
     read_text = _blocking(Library.read_text)
     save_text = _blocking(Library.save_text)
     search = _blocking(Library.search)
+
+
+class SyncMemories(_Twin[Memories]):
+    all = _blocking(Memories.all)
+    read = _blocking(Memories.read)
+    write = _blocking(Memories.write)
+    history = _blocking(Memories.history)
+    diff = _blocking(Memories.diff)
+    restore = _blocking(Memories.restore)
+    erase = _blocking(Memories.erase)
+    proposals = _blocking(Memories.proposals)
+    proposal = _blocking(Memories.proposal)
+    accept = _blocking(Memories.accept)
+    reject = _blocking(Memories.reject)
 
 
 class SyncStream(_Twin[Stream]):

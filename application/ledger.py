@@ -18,7 +18,7 @@ from botledger.application.bots.chatting import Chatting
 from botledger.application.bots.dispatch import main_tools
 from botledger.application.bots.facade import Bots
 from botledger.application.bots.pacing import EFFORT_TOOLS
-from botledger.application.bots.toolbox import Toolbox
+from botledger.application.bots.toolbox import LedgerTool, Toolbox
 from botledger.application.bots.trimming import RECALL_OUTPUT
 from botledger.application.bots.turn import Resumer
 from botledger.application.checks import Answer, Check, Functions
@@ -33,6 +33,8 @@ from botledger.application.learning.knowledge import Knowledge
 from botledger.application.learning.service import Learning
 from botledger.application.library import Library
 from botledger.application.log.journal import Journal
+from botledger.application.memory.facade import Memories
+from botledger.application.memory.tools import MEMORY_TOOLS
 from botledger.application.ports.clock import Clock
 from botledger.application.ports.evidence import Reader
 from botledger.application.ports.tool import Tool
@@ -78,7 +80,8 @@ class Ledger:
         graph: Graph | None = None,
     ) -> None:
         attempts, knowledge = Attempts(journal, wait_s), Knowledge()
-        kit = (*tools, request_tool(granted))
+        self.memory = Memories(journal, routes)
+        kit: tuple[Tool | LedgerTool, ...] = (*tools, *MEMORY_TOOLS, request_tool(granted))
         toolbox = Toolbox(
             (*kit, ASK_USER, *main_tools(knowledge), *EFFORT_TOOLS, RECALL_OUTPUT), granted, graph
         )

@@ -61,6 +61,8 @@ class Noted:
     owner: str
     text: TextRef
     chars: int
+    standing: bool = False
+    """Such as a memory. It is committed after its turn's message, and stands before that."""
 
 
 Event = Opened | TurnBegan | Said | Acting | Checkpointed | Noted
@@ -162,7 +164,8 @@ def evolve(c: Conversation, event: Event, at: datetime) -> Conversation:
         case Checkpointed(summary, kept):
             return attrs.evolve(c, segments=c.segments + 1, summary=summary, segment=kept, notes=())
         case Noted():
-            return attrs.evolve(c, notes=(*c.notes, Note(event, at, len(c.segment))))
+            place = len(c.segment) - event.standing
+            return attrs.evolve(c, notes=(*c.notes, Note(event, at, place)))
         case _:
             assert_never(event)
 

@@ -6,7 +6,7 @@ from botledger.application import family, recovery
 from botledger.application.agents import editing
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import book, goal, schedule, task
+from botledger.domain import book, goal, memory_proposal, schedule, task
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.conversation import CONVERSATION, conversation_id, summary_owner
 from botledger.domain.errors import NotFound, WrongState
@@ -52,16 +52,30 @@ def _goals_of(session: Session, tenant: str) -> Iterable[str]:
     return (goal.text_owner(id) for id in ids if session.load(GROUP, id).tenant == tenant)
 
 
+def _memories_of(session: Session, tenant: str) -> Iterable[str]:
+    addresses = (found.last.address for _, found in session.scan(views.MEMORIES))
+    return (address.owner for address in addresses if address.tenant == tenant)
+
+
+def _proposed_by(session: Session, id: str) -> Iterable[str]:
+    for each in family.with_descendants(session, id):
+        if (terms := session.load(TASK, each).terms).bot:
+            made = session.scan(views.SUGGESTIONS, views.turn_key(terms.bot, terms.tenant))
+            yield from (memory_proposal.text_owner(k) for k, s in made if s.proposed.task == each)
+
+
 # A feature that keeps text under an id of its own adds a function here that finds those ids.
 
 OF_TASK: tuple[Finder, ...] = (
     _delegated_by,
+    _proposed_by,
     _summaries_of,
     _summaries_of_group,
 )
 """Given a task's id: the other owners whose text goes with that task's."""
 OF_TENANT: tuple[Finder, ...] = (
     _tasks_of,
+    _memories_of,
     _goals_of,
     _schedules_of,
 )

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from attrs import evolve, frozen
 
 from botledger.application import results
-from botledger.application.bots import roster, state
+from botledger.application.bots import injecting, roster, state
 from botledger.application.bots.pacing import Pacing
 from botledger.application.bots.state import Turn
 from botledger.application.bots.toolbox import Toolbox
 from botledger.application.log.session import Session
+from botledger.application.memory import recalling
+from botledger.application.memory.recalling import Lacking
 from botledger.application.results import Result
 from botledger.application.running import call, errand
 from botledger.application.running.run import Run, Services
@@ -31,6 +33,7 @@ from botledger.domain.routing.quotes import output_limit
 from botledger.domain.routing.reading import estimate_tokens
 from botledger.domain.task import TASK, Ended
 from botledger.domain.transcript import Transcript
+from botledger.domain.trimming.gate import Offer
 
 
 @frozen
@@ -38,7 +41,8 @@ class _Heard:
     """The model answered, and the turn goes on under the bindings as they now are."""
 
     current: tuple[Bot, Pacing]
-    answer: Message | Transcript
+    answer: Message | tuple[Transcript, Lacking]
+    """Or the start of a new segment."""
 
 
 _Landed = Result | _Heard | Attempt
@@ -51,10 +55,13 @@ class Asking:
         self._run = run
         self._turn = turn
         self._toolbox = toolbox
+        self._recalled: list[Offer] = []
+        """Notes that the transcript has. They are committed with the call that first sends them."""
 
     async def step(self) -> Result | None:
         """One answer of the model. Returns the result if that ends the turn."""
         turn, route = self._turn, self._route()
+        self._recall(route)
         # An agent brings its own tools.
         granted = {} if route.agent else self._toolbox.of(turn.bot, turn.tools)
         tools = tuple(tool.spec for tool in granted.values())
@@ -90,6 +97,13 @@ class Asking:
         quiet = evolve(self._run, on_progress=None)  # A summary is not an answer to the person.
         return await self._send(route, asked, self._summarised, quiet)
 
+    def _recall(self, route: Route) -> None:
+        turn = self._turn
+        for note in turn.lacking.admitted(route):
+            turn.transcript.put_note_before_task(note.text)
+            self._recalled.append(note)
+        turn.lacking = Lacking()
+
     def _route(self) -> Route:
         self._services.table.refresh()
         found = self._turn.bot
@@ -116,6 +130,8 @@ class Asking:
 
         def first(session: Session) -> None:
             turn.before_attempt(run, session)
+            if asked.ongoing:
+                injecting.inject(session, turn.books, route, self._recalled)
             if paced and not refusals:
                 seen = turn.pacing.pace
                 session.execute(
@@ -139,6 +155,7 @@ class Asking:
                 self._services, run, intent, route, asked, first=first, then=then
             )
             turn.unsaid.clear()
+            self._recalled.clear()
             match flight.result:
                 case Attempt() as refused:
                     refusals.append(refused)
@@ -147,8 +164,8 @@ class Asking:
                     )
                 case _Heard(current, answer):
                     turn.bot, turn.pacing = current
-                    if isinstance(answer, Transcript):
-                        turn.transcript = answer
+                    if isinstance(answer, tuple):
+                        turn.transcript, turn.lacking = answer
                     else:
                         turn.transcript.add(answer)
                     return None
@@ -183,7 +200,10 @@ class Asking:
         session.execute(CONVERSATION, turn.conversation, conversation.checkpoint, turn.id, summary)
         if session.load(TASK, turn.id).created.request is None:  # The summary was all it was for.
             return self._end(session, Ended("succeeded", answer=_answer_of(landed)))
-        return _Heard(turn.current(session), state.transcript(session, turn.conversation))
+        chat = session.load(CONVERSATION, turn.conversation)
+        lacking = recalling.lacking(session, turn.bot, self._run.terms, chat, turn.id)
+        anew = state.transcript(session, turn.conversation), lacking
+        return _Heard(turn.current(session), anew)
 
     def _end(self, session: Session, ended: Ended) -> Result:
         return self._run.end(session, self._turn.id, ended)

@@ -58,7 +58,7 @@ class Chatting:
                 beginning.begin, id=id, chat=chat, request=request, terms=terms, key=key
             )
             try:
-                look = partial(self._look, id, chat, request, key)
+                look = partial(self._look, id, chat, request, terms, key)
                 state, last, notes = await self._journal.read(look)
                 if notes:
                     route = trimming.route_of(await self._routes.table(), state.bot)
@@ -134,7 +134,13 @@ class Chatting:
         return last if last.ended_at else await self.see_through(last.id, None)
 
     def _look(
-        self, id: str, chat: Opened, request: Request | None, key: str | None, session: Session
+        self,
+        id: str,
+        chat: Opened,
+        request: Request | None,
+        terms: Terms,
+        key: str | None,
+        session: Session,
     ) -> tuple[Turn, Result | None, list[Offer]]:
         found, where = roster.named(session, chat.bot), conversation.conversation_id(chat)
         submissions.check_key(session, key, request, where)
@@ -143,7 +149,7 @@ class Chatting:
                 f"Bot {found.name} has the tool {lacking[0]}, which this program does not define. "
                 "Pass it to open(tools=...), or revoke it."
             )
-        state = Turn.load(session, id, found.id, where)
+        state = Turn.load(session, id, found.id, where, terms)
         notes = injecting.live_notes(session, found, chat.tenant, where) if request else []
         for note in notes:
             state.transcript.add_note(note.text)

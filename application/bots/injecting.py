@@ -29,7 +29,10 @@ def admitted(session: Session, where: str, offers: Iterable[Offer]) -> list[Offe
 def inject(session: Session, books: Books, route: Route | None, notes: Iterable[Offer]) -> None:
     """Commit what the gate admitted. Each is kept as its owner's text, and erased with that."""
     for note in notes:
-        noted = Noted(note.owner, session.keep(note.owner, note.text), len(note.text))
+        standing = note.source is not None
+        if standing and session.text(note.owner, note.source, object) is None:
+            continue  # Erased since it was read, so its owner must not get a text again.
+        noted = Noted(note.owner, session.keep(note.owner, note.text), len(note.text), standing)
         session.execute(CONVERSATION, books.conversation, conversation.note, books.task, noted)
         books.book(session, "injection", estimate_tokens(note.text), route)
 

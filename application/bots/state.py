@@ -13,13 +13,15 @@ from botledger.application.groups import briefing
 from botledger.application.log import views
 from botledger.application.log.journal import Job
 from botledger.application.log.session import Session
+from botledger.application.memory import recalling
+from botledger.application.memory.recalling import Lacking
 from botledger.application.running.run import Run, Services
 from botledger.application.savings import Books
 from botledger.domain import bot, conversation, task
 from botledger.domain.aggregate import TextRef
 from botledger.domain.bot import BOT, Bot
 from botledger.domain.conversation import CONVERSATION, Said
-from botledger.domain.request import Message
+from botledger.domain.request import Message, Terms
 from botledger.domain.task import TASK
 from botledger.domain.transcript import Transcript, heard
 
@@ -36,6 +38,8 @@ class Turn:
     tools: tuple[LedgerTool, ...]
     """Those that come with its place in a group."""
     transcript: Transcript
+    lacking: Lacking
+    """What it should remember, and its transcript does not have yet."""
     pacing: Pacing
     acting: int | None
     """A write that an earlier owner started, and left no result of."""
@@ -43,7 +47,7 @@ class Turn:
     """Results of calls that change nothing. They ride on the next commit, whatever it is for."""
 
     @staticmethod
-    def load(session: Session, id: str, bot_id: str, conversation_id: str) -> "Turn":
+    def load(session: Session, id: str, bot_id: str, conversation_id: str, terms: Terms) -> "Turn":
         found, chat = session.load(BOT, bot_id), session.find(CONVERSATION, conversation_id)
         briefed = briefing.load(session, id, bot_id)
         return Turn(
@@ -53,6 +57,7 @@ class Turn:
             role="\n\n".join(filter(None, (roster.role_of(session, found), briefed.text))) or None,
             tools=briefed.tools,
             transcript=transcript(session, conversation_id),
+            lacking=recalling.lacking(session, found, terms, chat, id),
             pacing=Pacing.load(session, conversation_id),
             acting=chat.acting if chat and chat.turn == id else None,
         )

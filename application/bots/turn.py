@@ -42,7 +42,7 @@ class Resumer:
         steps = sum(each.outcome == "succeeded" and not each.is_tool for each in tried)
 
         async def course(services: Services, run: Run) -> Result:
-            turn = await services.journal.read(lambda s: Turn.load(s, id, bot_id, where))
+            turn = await services.journal.read(lambda s: Turn.load(s, id, bot_id, where, run.terms))
             return await follow(self.toolbox, turn, services, run, steps=steps, ask=ask)
 
         return course

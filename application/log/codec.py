@@ -20,6 +20,8 @@ from botledger.domain.evidence.ratings import RATINGS
 from botledger.domain.evidence.stock import STOCK
 from botledger.domain.goal import GOAL
 from botledger.domain.group import GROUP
+from botledger.domain.memory import MEMORY
+from botledger.domain.memory_proposal import SUGGESTION
 from botledger.domain.money import plain
 from botledger.domain.plan import PLAN
 from botledger.domain.reservation import RESERVATION
@@ -42,6 +44,8 @@ AGGREGATES: tuple[Aggregate[Any], ...] = (
     GROUP,
     GOAL,
     CHANGES,
+    MEMORY,
+    SUGGESTION,
     SAVINGS,
     STOCK,
     RATINGS,

@@ -23,6 +23,8 @@ from botledger.domain.evidence.ratings import Ratings
 from botledger.domain.evidence.stats import ANY_EFFORT, SCHEMAS, Stats
 from botledger.domain.evidence.stock import Stock
 from botledger.domain.group import Group
+from botledger.domain.memory import Memory
+from botledger.domain.memory_proposal import Suggestion
 from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held, Reservation
 from botledger.domain.savings import Booked, Original, Savings, Sum
@@ -91,6 +93,10 @@ TURNS = View("turn", str)
 """By `turn_key`, the conversation of each turn."""
 LATEST_CHATS = View("latest-chat", str)
 """By `latest_key`, the conversation in which a Bot was last spoken to, other than by a Bot."""
+MEMORIES = View("memory", Memory)
+"""By id, erased ones too."""
+SUGGESTIONS = View("suggestion", Suggestion)
+"""By `turn_key` with their own id, the skills and rules that were not rejected."""
 SAVED = View("saved", Sum)
 """By "bot/account"."""
 ORIGINALS = View("original", Original)
@@ -189,6 +195,11 @@ def project(
             rows.put(GROUPS, id, new.name)
         case Conversation() if old is None:
             rows.put(CHATS, id, new.opened.tenant or "")
+        case Memory():
+            rows.put(MEMORIES, id, new)
+        case Suggestion():
+            key = turn_key(new.proposed.bot, new.proposed.tenant, id)
+            rows.put(SUGGESTIONS, key, None if new.state == "rejected" else new)
         case Savings():
             _project_booking(rows, id, new.last)
         case Schedule():

@@ -46,6 +46,7 @@ from botledger.domain.errors import (
     WrongState,
 )
 from botledger.domain.library import NameTaken, StaleSave
+from botledger.domain.memory import StaleEdit
 from botledger.domain.pricing import Price, Tier, Usage
 from botledger.domain.request import Message, Step
 from botledger.domain.tool import ToolCall, ToolSpec
@@ -88,6 +89,7 @@ __all__ = [
     "RouteSettings",
     "Settings",
     "Spend",
+    "StaleEdit",
     "StalePreview",
     "StaleSave",
     "Step",
