@@ -20,6 +20,7 @@ from botledger.application.learning.service import Learning
 from botledger.application.ledger import Ledger
 from botledger.application.library import Library
 from botledger.application.memory.facade import Memories
+from botledger.application.ports.browser import Browser
 from botledger.application.previews import Preview
 from botledger.application.results import Result
 from botledger.application.schedules.facade import Schedules
@@ -71,6 +72,7 @@ class SyncLedger(_Twin[Ledger]):
             self._loop.close()
             raise
         self.audit = SyncAudit(self._loop, self._inner.audit)
+        self.browser = SyncBrowser(self._loop, self._inner.browser)
         self.bots = SyncBots(self._loop, self._inner.bots)
         self.connectors = SyncConnectors(self._loop, self._inner.connectors)
         self.credentials = SyncCredentials(self._loop, self._inner.credentials)
@@ -234,6 +236,11 @@ class SyncSchedules(_Twin[Schedules]):
     pause = _blocking(Schedules.pause)
     resume = _blocking(Schedules.resume)
     remove = _blocking(Schedules.remove)
+
+
+class SyncBrowser(_Twin[Browser]):
+    def reset(self, bot: str, *, tenant: str | None = None) -> None:
+        self._loop.call(lambda: self._inner.reset(bot, tenant=tenant))
 
 
 class SyncLibrary(_Twin[Library]):

@@ -12,8 +12,10 @@ from urllib.parse import unquote
 
 from botledger.adapters import evidence, plugins, trimming
 from botledger.adapters import settings as settings_file
-from botledger.adapters.git import Worktrees
+from botledger.adapters.browser import Browsers
+from botledger.adapters.browser.tools import browser_tools
 from botledger.adapters.connectors import McpServers
+from botledger.adapters.git import Worktrees
 from botledger.adapters.library import open_library
 from botledger.adapters.settings.watch import Watch
 from botledger.adapters.tools import built_in, tool
@@ -90,12 +92,13 @@ async def start(
     granted = Granted(journal, chosen.connectors, McpServers(folder), keeper)
     library = open_library(folder, chosen, partial(roster.exists, journal))
     own = (tool(each) if inspect.isroutine(each) else cast(Tool, each) for each in tools)
-    kit = [*built_in(library, protected=[folder]), *own]
+    browser = Browsers(folder, chosen.browser)
+    kit = [*built_in(library, [folder]), *browser_tools(browser, library, folder), *own]
     graph = rules.keeping_out_of(folder, library.local_folder) if rules else None
-    clock, worktrees = clock or SystemClock(), Worktrees(folder)
+    time, wait_s = clock or SystemClock(), chosen.budget.wait_s
     ledger = Ledger(
-        journal, routes, clock, chosen.budget.wait_s, kit, library, evidence, granted,
-        worktrees, work_folder, graph,
+        journal, routes, time, wait_s, kit, library, browser, evidence, granted,
+        Worktrees(folder), work_folder, graph,
     )  # fmt: skip
 
     def begin(session: Session) -> None:

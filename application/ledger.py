@@ -35,6 +35,7 @@ from botledger.application.library import Library
 from botledger.application.log.journal import Journal
 from botledger.application.memory.facade import Memories
 from botledger.application.memory.tools import MEMORY_TOOLS
+from botledger.application.ports.browser import Browser
 from botledger.application.ports.clock import Clock
 from botledger.application.ports.evidence import Reader
 from botledger.application.ports.tool import Tool
@@ -73,6 +74,7 @@ class Ledger:
         wait_s: float,
         tools: Iterable[Tool],
         library: Library,
+        browser: Browser,
         evidence_files: Reader,
         granted: Granted,
         workspaces: Workspaces,
@@ -86,8 +88,9 @@ class Ledger:
             (*kit, ASK_USER, *main_tools(knowledge), *EFFORT_TOOLS, RECALL_OUTPUT), granted, graph
         )
         editing = Editing(journal, routes, workspaces)
-        self.audit = Audit(journal, editing)
+        self.audit = Audit(journal, editing, browser)
         self._review = Review(journal, attempts, editing)
+        self.browser = browser
         self._journal = journal
         self._routes = routes
         self._clock = clock
@@ -329,6 +332,7 @@ class Ledger:
         """Commit what is queued and let go of the store. Leaving the `async with` does this."""
         with anyio.CancelScope(shield=True):
             try:
+                await self.browser.aclose()
                 await self._routes.aclose()
                 await self._servers.aclose()
             finally:

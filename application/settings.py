@@ -31,6 +31,15 @@ class BudgetSettings(LimitSettings):
 
 
 @frozen(kw_only=True)
+class BrowserSettings:
+    command: str | None = None
+    """Chromium's program. The default is found on PATH, or is Playwright's own."""
+    sandbox: bool = True
+    timeout_s: float = 30.0
+    """For a page to load, or to answer."""
+
+
+@frozen(kw_only=True)
 class RouteSettings:
     provider: str
     model: str | None = None
@@ -89,6 +98,7 @@ class Settings:
     """A PostgreSQL URL, or "memory". The default is SQLite in the home folder."""
     library: str | None = field(default=None, repr=False)
     """Where the Bots' files are: a folder or a URL. The default is `libraries` in the home."""
+    browser: BrowserSettings = BrowserSettings()
     billing: Preference = "subscription-first"
     """Whether planning prefers, requires or avoids routes that are subscriptions."""
     budget: BudgetSettings = field(factory=BudgetSettings)

@@ -38,6 +38,8 @@ class Bindings:
     """For each of its tools that is a connector's, just what was granted."""
     folders: tuple[str, ...] = ()
     """Absolute paths. The first is the work folder."""
+    hosts: tuple[str, ...] = ()
+    """Local and private hosts that its browser may reach, as HOST or HOST:PORT."""
     edit: bool = False
     """On a coding CLI, each turn may change the work folder's files, in a worktree."""
     main: bool = False
@@ -58,8 +60,8 @@ class Bindings:
         for name, (least, most) in _RANGES.items():
             if type(value := getattr(self, name)) is not int or not least <= value <= most:
                 raise BadInput(f"{name} must be from {least} to {most:,}, not {value!r}.")
-        if max(len(self.tools), len(self.folders)) > MAX_GRANTS:
-            raise BadInput(f"A Bot may have at most {MAX_GRANTS} tools, and as many folders.")
+        if max(len(self.tools), len(self.folders), len(self.hosts)) > MAX_GRANTS:
+            raise BadInput(f"A Bot may have at most {MAX_GRANTS} each of tools, folders and hosts.")
         if self.edit and not self.folders:
             raise BadInput("A Bot that edits needs a work folder. Give it one.")
         if stray := [tool for tool in self.trusted if tool not in self.tools]:

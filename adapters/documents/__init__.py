@@ -25,7 +25,7 @@ _Waiting = deque[tuple[int, str, bytes]]
 
 @frozen
 class ChildConverter(Converter):
-    cpu_s: float = 30.0
+    cpu_s: float = 60.0
     """For each file. Unlike the clock's, this time says the same of a file on a busy machine."""
     memory_bytes: int = 2**30
 

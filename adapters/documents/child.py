@@ -62,11 +62,13 @@ def _check_package(kind: str, data: bytes) -> None:
 
 def _markitdown(kind: str, data: bytes) -> str:
     """One converter by name: `MarkItDown` would guess the format, and can fetch and unzip."""
-    from markitdown import StreamInfo
+    from markitdown import PdfLimits, StreamInfo
     from markitdown.converters import DocxConverter, PdfConverter, PptxConverter
 
     converter = {"docx": DocxConverter, "pptx": PptxConverter, "pdf": PdfConverter}[kind]()
-    text: str = converter.convert(BytesIO(data), StreamInfo(), **_UNMARKED).markdown
+    glyphs = PdfLimits(max_total_chars=3 * MAX_TEXT_CHARS)  # It counts those of every pass.
+    options = {"pdf_limits": glyphs} if kind == "pdf" else _UNMARKED
+    text: str = converter.convert(BytesIO(data), StreamInfo(), **options).markdown
     return text
 
 

@@ -52,6 +52,11 @@ class Tree:
             time.sleep(pause)
             pause = min(2 * pause, 0.05)
 
+    def memory(self) -> int:
+        """The bytes that its processes have in memory, but for files. Known only on Linux."""
+        sizes = ((_read(pid, "statm") or b"").split() for pid in self._members())
+        return os.sysconf("SC_PAGESIZE") * sum(int(s[1]) - int(s[2]) for s in sizes if s)
+
     def _members(self) -> set[int]:
         if not HAS_PROC:
             return {-self._leader} if self._leader and _group_exists(self._leader) else set()

@@ -54,6 +54,7 @@ def _checked(given: object) -> Settings:
         raise BadInput("library must be a folder or a URL. Leave it out for the default folder.")
     for name, connector in settings.connectors.items():
         check_connector(name, connector)
+    _within(settings.browser.timeout_s, 1, 300, "browser.timeout_s")
     routes = {name: _route(name, route) for name, route in settings.routes.items()}
     for name, route in routes.items():
         try:

@@ -35,7 +35,7 @@ async def read_file(
     if end_line is not None and end_line < start_line:
         raise ToolError("end_line is before start_line.")
     if is_document(path):
-        data = await to_thread.run_sync(_document, fence, path)
+        data = await to_thread.run_sync(whole, fence, path)
         try:
             stream = StringIO(await text_of(converter, path, data))
         except BadInput as error:
@@ -48,7 +48,7 @@ async def read_file(
     return _shown(window, start_line, end_line) or "[The file is empty.]"
 
 
-def _document(fence: Fence, path: str) -> bytes:
+def whole(fence: Fence, path: str) -> bytes:
     real = fence.resolve(path)
     with explained(path), fence.folder(real.parent) as folder, fence.open(folder, real.name) as raw:
         if len(data := raw.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
@@ -98,7 +98,7 @@ def _shown(window: str, start: int, end: int | None) -> str:
         window = "\n".join(window.split("\n")[: end - start + 1]) + "\n"
     if len(window) <= MAX_OUTPUT_CHARS:
         return window
-    whole, newline, _ = window[:MAX_OUTPUT_CHARS].rpartition("\n")
-    last = start + whole.count("\n")
-    shown, where = (whole, "after") if newline else (window[:MAX_OUTPUT_CHARS], "inside")
+    lines, newline, _ = window[:MAX_OUTPUT_CHARS].rpartition("\n")
+    last = start + lines.count("\n")
+    shown, where = (lines, "after") if newline else (window[:MAX_OUTPUT_CHARS], "inside")
     return f"{shown}\n[Cut {where} line {last}. Read on with start_line={last + 1}.]"

@@ -16,6 +16,7 @@ from botledger.application.audit.replaying import Replay
 from botledger.application.audit.source import Checkpoint, Stored
 from botledger.application.audit.verifying import Verification
 from botledger.application.log.journal import Journal
+from botledger.application.ports.browser import Browser
 from botledger.domain import book
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.errors import BadInput
@@ -26,9 +27,10 @@ T = TypeVar("T")
 class Audit:
     """Each reading sees the store at one instant, and delays no writer."""
 
-    def __init__(self, journal: Journal, editing: Editing) -> None:
+    def __init__(self, journal: Journal, editing: Editing, browser: Browser) -> None:
         self._editing = editing
         self._journal = journal
+        self._browser = browser
 
     async def verify(self, *, checkpoint: Checkpoint | str | None = None) -> Verification:
         """Check the chain, the accounts, the texts and the views. A failure is returned."""
@@ -64,6 +66,8 @@ class Audit:
             erased = await journal.write(lambda s: forgetting.forget(s, owners, who))
             await anyio.to_thread.run_sync(journal.store.scrub)
             await self._editing.erase(erased)
+            if tenant is not None:
+                await self._browser.forget(tenant)
         return erased
 
     async def activate(self, *, actor: str | None = None) -> None:

@@ -213,7 +213,8 @@ class Acting:
             raise ToolError(str(refusal)) from None
 
     def _context(self) -> ToolContext:
-        return ToolContext(self._turn.bot.id, self._turn.id, self._turn.bot.bindings.folders)
+        turn, bound = self._turn, self._turn.bot.bindings
+        return ToolContext(turn.bot.id, turn.id, bound.folders, bound.hosts, self._run.terms.tenant)
 
     def _announce(self, call: ToolCall) -> None:
         self._run.report(Progress(self._turn.id, "answer", "tool", call=call))

@@ -12,7 +12,7 @@ from botledger.application.log import views
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.routes import RouteTable
-from botledger.domain import bot
+from botledger.domain import bot, hosts
 from botledger.domain.bot import BOT, MAX_ROLE_CHARS, Bindings, Bot
 from botledger.domain.errors import BadInput, NotFound, suggest
 from botledger.domain.money import Amount
@@ -30,6 +30,7 @@ class BotOptions(TypedDict, total=False):
     tools: Sequence[str]
     trusted: Sequence[str]
     folders: Sequence[str | os.PathLike[str]]
+    hosts: Sequence[str]
     edit: bool
     main: bool
     enabled: bool
@@ -110,6 +111,9 @@ class Change:
             if name in options:
                 each = intake.folder if name == "folders" else toolbox.check_name
                 self._bound[name] = tuple(dict.fromkeys(map(each, intake.listed(options, name))))
+        if "hosts" in options:
+            granted = map(hosts.grant, intake.listed(options, "hosts"))
+            self._bound["hosts"] = tuple(dict.fromkeys(granted))
         if options.get("price") is not None:
             self._bound["price"] = _price(options["price"])
 

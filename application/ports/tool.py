@@ -23,6 +23,10 @@ class ToolContext:
     task: str
     folders: tuple[str, ...]
     """Absolute paths. Relative paths start at the first, which is the work folder."""
+    hosts: tuple[str, ...] = ()
+    """The local and private hosts that were granted, each as HOST or HOST:PORT."""
+    tenant: str | None = None
+    """Whose chat it is. What a tool keeps for one tenant must not reach another."""
 
 
 class Tool(Protocol):

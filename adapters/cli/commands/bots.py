@@ -32,6 +32,8 @@ class Grants:
     """Those of its tools that may write without asking."""
     workdir: list[str] | None = None
     """A folder for its file tools. Repeat it for more: the first is the work folder."""
+    hosts: str | None = None
+    """Local and private hosts that its browser may reach, such as localhost:3000,wiki.lan."""
     edit: Annotated[bool | None, Parameter(negative="--no-edit")] = None
     """On a coding CLI, it may edit a worktree of its work folder, which is not a sandbox."""
     price: str | None = None
@@ -61,9 +63,9 @@ class Grants:
 
     def options(self) -> BotOptions:
         given: dict[str, Any] = {k: v for k, v in asdict(self).items() if v is not None}
-        for flag, option in (("tools", "tools"), ("trust", "trusted")):
+        for flag, option in (("tools", "tools"), ("trust", "trusted"), ("hosts", "hosts")):
             if flag in given:
-                given[option] = _names(given.pop(flag))
+                given[option] = typed.names(given.pop(flag))
         if "workdir" in given:
             given["folders"] = [folder for folder in given.pop("workdir") if folder]
         if "patience" in given:
@@ -124,6 +126,15 @@ async def list_bots(*, shell: Shell) -> None:
     shell.show(
         {"bots": bots}, lambda: table(("Bot", "Route", "~Tools", ">Open"), rows) if bots else empty
     )
+
+
+@app.command
+async def reset_browser(name: str, /, *, tenant: str | None = None, shell: Shell) -> None:
+    """Delete the cookies, history and storage of a Bot's browser."""
+    async with shell.ledger() as ledger:
+        found = await ledger.bots.show(name)
+        await ledger.browser.reset(name, tenant=tenant)
+    shell.show({"bot": found.name}, lambda: [f"Reset the browser of {found.name}."])
 
 
 @app.command
@@ -240,7 +251,7 @@ async def route(
         Queue the task for the best one.
     """
     async with shell.ledger() as ledger:
-        need: dict[str, Any] = {"tools": _names(tools), "folder": folder, "bot": bot}
+        need: dict[str, Any] = {"tools": typed.names(tools), "folder": folder, "bot": bot}
         wanted = cast(Preset, typed.choice(preset))
         preview = await ledger.bots.preview(task, preset=wanted, actor=typed.actor(None), **need)
         if dispatch:
@@ -288,6 +299,7 @@ def _show(shell: Shell, bot: Profile) -> None:
         ("Role", bot.role),
         ("Tools", ", ".join(tools) or "none"),
         ("Folders", ", ".join(bound.folders) or "none"),
+        ("Hosts", ", ".join(bound.hosts) or None),
         ("Edits", "yes, in a worktree for each turn" if bound.edit else None),
         ("Bindings", f"version {bot.version}"),
     ]
@@ -310,10 +322,6 @@ def _message(line: Line) -> Iterator[str]:
     calls = [f"{call.name} {call.arguments}" for call in line.tool_calls]
     yield from (f"  {text}" for text in (*line.text.splitlines(), *calls))
     yield ""
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").replace(";", " ").split()
 
 
 def _price(text: str) -> dict[str, str] | None:
