@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from getpass import getpass
 from pathlib import Path
 from typing import TextIO
 
@@ -40,6 +41,20 @@ def read_line(shell: Shell, lines: Iterable[str], prompt: str) -> str | None:
                 return keyboard.readline().strip()
         finally:
             shell.note("")
+
+
+def read_secret(shell: Shell, lines: Iterable[str], prompt: str) -> str | None:
+    """As `read_line`, but what is typed is not shown."""
+    with _keyboard(shell) as keyboard:
+        if keyboard is None:
+            return None
+    if shown := tuple(lines):
+        shell.note(*shown)
+    try:
+        with signals.blocking():
+            return getpass(prompt, sys.stderr).strip()
+    except EOFError:
+        return ""
 
 
 @contextmanager

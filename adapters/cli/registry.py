@@ -44,6 +44,8 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "group": ("groups:group", "Make groups of Bots, post to them, and read what they said."),
         "goal": ("groups:goal", "Give a group a goal in stages, and steer it."),
         "memory": ("memory:app", "Edit what Bots remember, and decide on their proposals."),
+        "connector": ("connectors:connector", "See what MCP servers offer, and grant their tools."),
+        "credential": ("connectors:credential", "Enter, list and delete connectors' secrets."),
         "library": ("library:app", "Put, get and search a Bot's private files."),
     },
     "Money": {

@@ -10,9 +10,11 @@ from botledger.adapters.cli import consent, records, signals, typed
 from botledger.adapters.cli.following import Answer, Interrupted
 from botledger.adapters.cli.shell import DID_NOT_SUCCEED, SUCCEEDED, Shell
 from botledger.application.bots.cards import OpenCard
+from botledger.application.connectors.credentials import asked_on
 from botledger.application.ledger import Ledger
 from botledger.application.results import Result
 from botledger.application.running.run import OnProgress, Progress
+from botledger.domain.errors import BadInput, NotFound
 from botledger.domain.money import dollars
 
 _CALL_CHARS = 100
@@ -88,6 +90,8 @@ class Talk:
         bots, who = self._ledger.bots, typed.actor(None)
         for card in (await bots.cards(id))[:1]:
             self._end_line()
+            if card.kind == "credential":
+                return await self._put_credential(card, who)
             prompt = (
                 "Your answer: " if card.kind == "question" else "Allow it? [y/N, or say why not] "
             )
@@ -108,9 +112,31 @@ class Talk:
             return True
         return False
 
+    async def _put_credential(self, card: OpenCard, who: str | None) -> bool:
+        prompt = "Type it unseen, or nothing to decline: "
+        while True:
+            try:
+                value = consent.read_secret(self._shell, describe(card), prompt)
+            except KeyboardInterrupt:
+                value = None
+            if value is None:
+                return False
+            if not value:
+                return bool(await self._ledger.bots.deny(card.id, actor=who))
+            try:
+                return bool(await self._ledger.credentials.enter(card.id, value, actor=who))
+            except NotFound:  # It was closed elsewhere meanwhile.
+                return True
+            except BadInput as error:  # Asked again, or the next try would be typed into the chat.
+                self._shell.note(str(error))
+
 
 def describe(card: OpenCard) -> Iterator[str]:
     """Every argument in full, since the person is about to vouch for them."""
+    if card.kind == "credential":
+        connector, name = asked_on(card)
+        yield f"{card.bot} needs the credential {name} for {connector}. It will not see it."
+        return
     arguments = json.loads(card.arguments.strip() or "{}")
     yield (
         f"{card.bot} asks:" if card.kind == "question" else f"{card.bot} wants to call {card.tool}:"
@@ -125,5 +151,6 @@ def describe(card: OpenCard) -> Iterator[str]:
 def card_lines(shell: Shell, card: OpenCard) -> Iterator[str]:
     yield from describe(card)
     yes = ("answer", card.id, "TEXT") if card.kind == "question" else ("approve", card.id)
-    yield records.command(shell, *yes)
+    secret = ("credential", "set", *asked_on(card)) if card.kind == "credential" else ()
+    yield records.command(shell, *(secret or yes))
     yield records.command(shell, "deny", card.id)
