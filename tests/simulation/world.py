@@ -17,6 +17,7 @@ from botledger import Clock, StoreError
 from botledger.adapters import bootstrap
 from botledger.adapters.eventlog.sqlite import SqliteStore
 from botledger.application import previews
+from botledger.application.describing import Descriptions
 from botledger.application.log.journal import Journal
 
 START = datetime(2030, 3, 30, 12, tzinfo=UTC)  # The month ends, and London's clocks change, soon.
@@ -166,6 +167,10 @@ async def _on_this_thread(function, *args, **_):
     return function(*args)
 
 
+async def _describe_on_this_thread(descriptions, name):
+    descriptions._known[name] = descriptions._ask(descriptions._providers[name])
+
+
 class World:
     def __init__(self):
         self.loop = Loop()
@@ -177,6 +182,7 @@ class World:
         self._patches = pytest.MonkeyPatch()
         self._patches.setattr(anyio.to_thread, "run_sync", _on_this_thread)
         self._patches.setattr(bootstrap, "Journal", SteppedJournal)
+        self._patches.setattr(Descriptions, "_wait_for", _describe_on_this_thread)
         self._patches.setattr(previews, "_LIMITS_TRUSTED_S", float("inf"))
 
     def start(self, parts, faults=()):
