@@ -120,6 +120,8 @@ class Schedule:
     def following(self, now: datetime, cron: NextCron) -> datetime | None:
         assert self.next_run
         since = self.next_run if self.added.missed == "all" else max(now, self.next_run)
+        if self.was_missed(now):
+            since = now - LATE  # A later occurrence may still be on time.
         return self.added.timing.after(since, self.added_at, cron)
 
 

@@ -69,6 +69,13 @@ async def test_runs_that_were_missed(ledger, clock, missed, tasks):
     assert (total, (await ledger.schedules.all())[0].next_run) == (tasks, added.next_run + 3 * HOUR)
 
 
+async def test_skipping_missed_runs_spares_the_one_that_is_on_time(ledger, clock):
+    await ledger.schedules.add("b", "Report", every=HOUR, missed="skip")
+    clock.advance(3.001 * HOUR)
+    await work(ledger)
+    assert await work(ledger) == 1
+
+
 async def test_runs_do_not_overlap(ledger, provider, clock):
     provider.turns.append(calls(("ask_user", {"question": "Which?"})))
     await ledger.schedules.add("b", "Report", every=60)
