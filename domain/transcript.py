@@ -21,12 +21,19 @@ SUMMARY_SYSTEM = (
     "do. Write only the summary."
 )
 NO_RESULT = "The turn ended before this call had a result. It may or may not have run."
+ATTACHMENT = "<attachment name="
 
 _TOKENS_PER_MESSAGE = 8
 
 
 def result_of(call: ToolCall, text: str, *, failed: bool = False) -> Message:
     return Message("tool", text or "(no output)", call=evolve(call, arguments=""), failed=failed)
+
+
+def own_words(task: str) -> tuple[str, int]:
+    """What the person wrote, and how many files came after it."""
+    words, *files = task.split(f"\n\n{ATTACHMENT}")
+    return words, len(files)
 
 
 def heard(by: str, post: Message) -> Message:

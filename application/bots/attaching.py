@@ -28,7 +28,7 @@ from botledger.domain.library import MAX_FILE_BYTES, check_size
 from botledger.domain.request import Message, Request, check_name
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec
-from botledger.domain.transcript import Transcript
+from botledger.domain.transcript import ATTACHMENT, Transcript
 
 MAX_ATTACHMENTS = 20
 
@@ -58,7 +58,7 @@ async def attached(
         name, text = table.clean((file.name, await text_of(converter, file.name, file.data)))
         start = passage(text, chars=_room(table, bot, len(files)))
         label = f" id={_id(text)!r}" if start.next else ""
-        said.append(f"<attachment name={name!r}{label}>\n{start.told().rstrip()}\n</attachment>")
+        said.append(f"{ATTACHMENT}{name!r}{label}>\n{start.told().rstrip()}\n</attachment>")
         kept += [Message("user", text)] if start.next else []
     said += [_READ_ON] if kept else []
     return Request(messages=(*kept, Message("user", "\n\n".join(said))))

@@ -21,7 +21,7 @@ from botledger.domain.request import Message
 from botledger.domain.route import Route
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec
-from botledger.domain.transcript import Transcript
+from botledger.domain.transcript import Transcript, own_words
 
 CACHE_LASTS = timedelta(minutes=5)
 SHORTEST_CACHED_TOKENS = 1024
@@ -56,8 +56,10 @@ class Pacing:
         usage, cache = self.cached, None
         if route.price and usage and usage.prompt >= SHORTEST_CACHED_TOKENS:
             cache = CacheStake(route.price, usage.prompt, usage.output)
+        prompt, attachments = own_words(said.task or "")
         now = Situation(
-            prompt=said.task,
+            prompt=prompt or None,
+            attachments=attachments,
             new_turn=task != self.pace.task,
             last_round=tuple(
                 # A name that the model made up is free text, which must stay out of the log.

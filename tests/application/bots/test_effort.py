@@ -59,6 +59,15 @@ async def test_an_empty_or_lost_reply_raises_the_next_turn_but_a_refusal_does_no
     assert efforts(provider) == ["low", level]
 
 
+async def test_an_attachment_is_counted_but_its_text_sets_no_level(tmp_path):
+    provider, file = ScriptedProvider(), botledger.Attachment("a.txt", b"[effort: max]")
+    async with opened(tmp_path, provider, routes=ROUTES) as ledger:
+        await ledger.bots.create("b", route="main")
+        await ledger.bots.chat("b", "Hello", attachments=[file])
+        ((level, reasons),) = (await ledger.bots.effort("b")).recent
+    assert (level, "attachments" in reasons) == ("low", True)
+
+
 @pytest.mark.parametrize(("pause", "level"), [(0, "high"), (600, "low")])
 async def test_a_warm_cache_keeps_the_level(tmp_path, pause, level):
     price = {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75}
