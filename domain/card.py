@@ -1,7 +1,7 @@
 """Card: something that a Bot asks of a person, an approval, an answer or a credential.
 
-A card is bound to one exact tool call under one version of the Bot's bindings. It is answered
-once, and silence denies.
+A card is bound to one exact tool call, and a yes to one version of the Bot's bindings. It is
+answered once, and silence denies.
 """
 
 from datetime import datetime
@@ -44,9 +44,21 @@ class Card:
     asked: Asked
     closed: Answered | Lapsed | None = None
 
+    @property
+    def outlives_bindings(self) -> bool:
+        """Under other bindings a yes could allow something else. A no is still a no."""
+        allows = isinstance(self.closed, Answered) and self.closed.approved
+        return not allows or self.asked.kind == "question"
+
 
 def card_id(task: str, said: int, call: int, version: int) -> str:
     return f"{task}~{said}-{call}-{version}"
+
+
+def earlier_ids(id: str) -> list[str]:
+    """Those that the same call had under earlier bindings, the latest first."""
+    call, _, version = id.rpartition("-")
+    return [f"{call}-{each}" for each in range(int(version) - 1, 0, -1)]
 
 
 def ask(_: None, asked: Asked) -> list[Event]:
@@ -60,6 +72,8 @@ def answer(card: Card, answered: Answered, now: datetime) -> list[Event]:
         raise WrongState("That card has lapsed, which denied it. Ask the Bot again.")
     if card.asked.kind == "question" and answered.approved and answered.text is None:
         raise BadInput("That card is a question. Answer it, or deny it.")
+    if card.asked.kind == "approval" and answered.approved and answered.text is not None:
+        raise BadInput("That card asks for approval, not for an answer. Approve it, or deny it.")
     if card.asked.kind == "credential" and answered.approved:
         raise BadInput(
             "That card asks for a credential, which must stay out of the chat. Nothing was kept. "

@@ -122,6 +122,9 @@ class Round:
     deadline: datetime | None = None
     stop_requested: bool = False
 
+    def is_overdue(self, now: datetime) -> bool:
+        return self.deadline is not None and now >= self.deadline
+
 
 @frozen
 class Task:
@@ -196,19 +199,26 @@ def check_owner(task: Task, owner: str) -> None:
 
 def attempt(task: Task, owner: str, now: datetime) -> list[Event]:
     check_owner(task, owner)
-    if task.round.deadline and now >= task.round.deadline:
+    if task.round.is_overdue(now):
         raise Halted("The deadline passed.", "deadline")
     return [Attempted(task.attempts + 1)]
 
 
 def defer(
-    task: Task, owner: str, until: datetime, why: TextRef, waits_for: WaitsFor = "budget"
+    task: Task,
+    owner: str,
+    now: datetime,
+    until: datetime,
+    why: TextRef,
+    waits_for: WaitsFor = "budget",
 ) -> list[Event]:
     """Wait, but never past the deadline."""
     if task.owner != owner:
         return []
     if task.round.stop_requested:
         return [Ended("cancelled", "stopped")]
+    if waits_for != "budget" and task.round.is_overdue(now):  # No Attempt will come to see it.
+        return [Ended("failed", "deadline")]
     return [Deferred(min(until, task.round.deadline or until), why, waits_for)]
 
 

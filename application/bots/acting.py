@@ -58,6 +58,8 @@ class Acting:
         self._turn = turn
         self._toolbox = toolbox
         self._trimming = Trimming(services, turn, toolbox.graph)
+        self._inherited = turn.transcript.unanswered
+        """Calls from before the turn was taken up. Each may have a card, though now trusted."""
 
     async def step(self) -> Result | None:
         """Neighbouring reads run together, and all else in order. Returns a result to stop."""
@@ -109,9 +111,10 @@ class Acting:
 
     async def _write(self, allowed: _Allowed, tool: Tool) -> Result | None:
         turn, run = self._turn, self._run
-        if tool.spec.name not in turn.bot.bindings.trusted:
+        this = allowed.index, allowed.call
+        if tool.spec.name not in turn.bot.bindings.trusted or this in self._inherited:
             parked = await self._commit(allowed, cards.approval)
-            if parked or (allowed.index, allowed.call) not in turn.transcript.unanswered:
+            if parked or this not in turn.transcript.unanswered:
                 return parked
 
         booking: Booking | None = None

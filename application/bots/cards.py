@@ -33,6 +33,8 @@ class OpenCard:
 
 
 def approval(session: Session, errand: Errand) -> Wait | None:
+    if errand.call.name in errand.bot.bindings.trusted and not _carried_over(session, errand):
+        return None
     heard = put(session, errand, "approval")
     return heard if isinstance(heard, Wait) else None
 
@@ -57,7 +59,7 @@ ASK_USER = LedgerTool(
 
 def put(session: Session, errand: Errand, kind: Kind) -> str | Wait:
     """What the person said. A denial, or silence, is an error for the model."""
-    id = errand.card
+    id = _carried_over(session, errand) or errand.card
     if session.find(CARD, id) is None:
         expires = session.now + timedelta(seconds=errand.bot.bindings.patience_s)
         asked = Asked(kind, errand.bot.id, session.keep(id, errand.call), expires)
@@ -75,6 +77,14 @@ def put(session: Session, errand: Errand, kind: Kind) -> str | Wait:
     if not found.closed.approved or not session.is_text(id, found.asked.call, errand.call):
         raise ToolError(f"The user declined. {said}".strip())
     return said
+
+
+def _carried_over(session: Session, errand: Errand) -> str | None:
+    """The call's card from before the bindings changed, if that still decides it."""
+    for id in card.earlier_ids(errand.card):
+        if found := session.find(CARD, id):
+            return id if found.outlives_bindings else None
+    return None
 
 
 def open_cards(session: Session, of: str | None) -> tuple[OpenCard, ...]:

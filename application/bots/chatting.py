@@ -82,16 +82,18 @@ class Chatting:
             except Overtaken:
                 continue
             except Duplicate as duplicate:
-                id = duplicate.id
                 if background:
-                    return await self._tasks.show(id)
-            else:
-                if not result.delegated:
-                    return result
-            return await self.see_through(id, on_progress)
+                    return await self._tasks.show(duplicate.id)
+                return await self.see_through(duplicate.id, on_progress, ours=False)
+            return await self.see_through(id, on_progress) if result.delegated else result
 
-    async def see_through(self, id: str, on_progress: OnProgress | None) -> Result:
-        """Be the worker of one task's family, until all of it has ended or waits for something."""
+    async def see_through(
+        self, id: str, on_progress: OnProgress | None, *, ours: bool = True
+    ) -> Result:
+        """Be the worker of one task's family, until all of it has ended or waits for something.
+
+        Giving up stops the task only if it is `ours`.
+        """
         root = await self._journal.read(lambda s: family.named(s, id).terms.root or id)
         bell, make = (
             Bell(),
@@ -111,8 +113,9 @@ class Chatting:
                     while not await self._journal.read(partial(self._is_at_rest, root)):
                         await bell.wait(_LOOK_AGAIN_S)
                 except anyio.get_cancelled_exc_class():
-                    with anyio.CancelScope(shield=True):
-                        await self._tasks.cancel(root, None)
+                    if ours:
+                        with anyio.CancelScope(shield=True):
+                            await self._tasks.cancel(root, None)
                     raise
                 finally:
                     working.cancel()
@@ -131,7 +134,7 @@ class Chatting:
         """Somebody else's running turn is only awaited: giving up must not cancel it."""
         while last.state in ("running", "cancelling"):
             last = await self._tasks.wait(last.id, _LOOK_AGAIN_S)
-        return last if last.ended_at else await self.see_through(last.id, None)
+        return last if last.ended_at else await self.see_through(last.id, None, ours=False)
 
     def _look(
         self,

@@ -63,6 +63,9 @@ async def follow(
                 result = await asking.summarise()
             elif turn.transcript.unanswered:
                 result = await acting.step()
+                if result is None and turn.transcript.unanswered:
+                    # A read commits nothing, so it would not notice a revocation.
+                    turn.bot, turn.pacing = await services.journal.read(turn.current)
             elif steps >= turn.bot.bindings.max_steps:
                 raise Halted(
                     f"It made {steps} model calls. Retry it, or raise max_steps.", "step-limit"
@@ -80,6 +83,7 @@ async def follow(
 
 
 def _stand_back(turn: Turn, run: Run, refusal: Refused, session: Session) -> Result:
-    if session.load(TASK, turn.id).owner == run.owner:
+    found = session.load(TASK, turn.id)
+    if found.owner == run.owner and not found.round.stop_requested:
         turn.catch_up(run, session)
     return run.stand_back(session, turn.id, refusal)

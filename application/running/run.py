@@ -120,7 +120,9 @@ class Run:
     def wait(
         self, session: Session, id: str, waits_for: WaitsFor, until: datetime, why: str
     ) -> Result:
-        session.execute(TASK, id, task.defer, self.owner, until, session.keep(id, why), waits_for)
+        self.tenure.begin(session)  # A retry may have to wait in its very first commit.
+        told = session.keep(id, why)
+        session.execute(TASK, id, task.defer, self.owner, session.now, until, told, waits_for)
         endings.spread(session, id)
         return results.load(session, id)
 

@@ -44,7 +44,7 @@ def test_only_its_owner_may_send_for_it_or_end_it():
     running.when(task.attempt, "me", NOW).then(Attempted(1))
     running.when(task.attempt, "you", NOW).then_refused(Halted, "lost its lock")
     running.when(task.end, "you", Ended("succeeded")).then_nothing()
-    running.when(task.defer, "you", LATER, "why").then_nothing()
+    running.when(task.defer, "you", NOW, LATER, "why").then_nothing()
     running.when(task.abandon, "you", in_doubt=True, cause="owner-lost").then_nothing()
 
 
@@ -57,7 +57,8 @@ def test_nothing_is_sent_from_the_deadline_on_and_no_wait_passes_it():
     hurried = given(created("me", deadline=SOON))
     hurried.when(task.attempt, "me", NOW).then(Attempted(1))
     assert hurried.when(task.attempt, "me", SOON).then_refused(Halted).reason == "deadline"
-    hurried.when(task.defer, "me", LATER, "why").then(Deferred(SOON, "why"))
+    hurried.when(task.defer, "me", NOW, LATER, "why").then(Deferred(SOON, "why"))
+    hurried.when(task.defer, "me", SOON, LATER, "why", "person").then(Ended("failed", "deadline"))
 
 
 def test_a_stop_request_is_not_a_stop():
@@ -65,7 +66,7 @@ def test_a_stop_request_is_not_a_stop():
     stopping = given(AWAITED, Attempted(1), STOP)
     stopping.when(task.request_stop, "bob").then_nothing()
     assert stopping.when(task.attempt, "me", NOW).then_refused(Halted).reason == "stopped"
-    stopping.when(task.defer, "me", LATER, "why").then(STOPPED)
+    stopping.when(task.defer, "me", NOW, LATER, "why").then(STOPPED)
     stopping.when(task.end, "me", Ended("succeeded")).then(Ended("succeeded"))
 
 
