@@ -11,7 +11,7 @@ from botledger.adapters.cli.shell import SUCCEEDED, Shell
 from botledger.adapters.cli.talking import Talk, card_lines
 from botledger.application.ledger import Ledger
 from botledger.domain.conversation import PRIVATE
-from botledger.domain.errors import BadInput, BotledgerError
+from botledger.domain.errors import BadInput, BotledgerError, WrongState
 
 CardId = Annotated[str, Parameter(help="The card's id, from `botledger cards`.")]
 Background = Annotated[bool, Parameter(help="Leave the turn to a worker.")]
@@ -78,11 +78,13 @@ async def _converse(shell: Shell, ledger: Ledger, name: str, options: dict[str, 
     bot = await ledger.bots.show(name)
     shell.note(f"{bot.name}, on {bot.bindings.route}. Ctrl-C stops a turn, and Ctrl-D leaves.")
     shell.note("End a line with \\ to go on to another.")
-    for line in await ledger.bots.messages(
-        name, chat=options["chat"], tenant=options["tenant"], limit=4
-    ):
+    last = await ledger.bots.messages(name, chat=options["chat"], tenant=options["tenant"], limit=4)
+    for line in last:
         if line.role in ("user", "assistant") and line.text:
             shell.note(f"\n{'> ' if line.role == 'user' else ''}{line.text}")
+    if last and (turn := last[-1].task) and await ledger.bots.cards(turn):
+        with suppress(WrongState):  # The card lapsed, or was answered elsewhere, meanwhile.
+            await _go_on(shell, ledger, turn, briefly=True)
     while (message := _read_message()) is not None:
         if message.strip():
             try:
@@ -180,9 +182,8 @@ async def _close(shell: Shell, background: bool, close: Callable[[Ledger], Await
         return await _go_on(shell, ledger, id)
 
 
-async def _go_on(shell: Shell, ledger: Ledger, id: str) -> int:
+async def _go_on(shell: Shell, ledger: Ledger, id: str, *, briefly: bool = False) -> int:
     root = (await ledger.show(id)).root or id
     talk = Talk(shell, ledger, root)
-    return await talk.report(
-        await talk.see_through(lambda tell: ledger.bots.resume(root, on_progress=tell))
-    )
+    result = await talk.see_through(lambda tell: ledger.bots.resume(root, on_progress=tell))
+    return await talk.report(result, briefly=briefly)

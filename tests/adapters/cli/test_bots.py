@@ -1,6 +1,7 @@
 """bot, chat, cards and library."""
 
 import json
+import os
 import time
 from decimal import Decimal
 
@@ -53,6 +54,26 @@ def test_with_no_terminal_a_write_waits_for_its_card(cli, server, tmp_path, verb
     assert "resume" in cli("attention").out
     assert cli.json(verb, waiting["cards"][0]["id"])["text"] == "Done"
     assert (work / "out.txt").exists() == (verb == "approve")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX terminals")
+def test_a_chat_that_is_opened_again_puts_the_card_that_was_left(cli, server, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    server.answer = lambda request: "Done" if request.results else Says(calls=[WRITE])
+    cli.json("bot", "create", "b", "--route", "paid", "--tools", "write_file", "--workdir", work)
+    cli.json("chat", "b", "Go", status=1)
+    screen, terminal = os.openpty()
+    with cli.spawn("chat", "b", **dict.fromkeys(("stdin", "stdout", "stderr"), terminal)) as child:
+        try:
+            os.write(screen, b"y\n")
+            deadline = time.monotonic() + 30
+            while not (work / "out.txt").exists() and time.monotonic() < deadline:
+                time.sleep(0.02)
+        finally:
+            child.kill()
+            os.close(screen)
+            os.close(terminal)
+    assert (work / "out.txt").exists()
 
 
 def test_delegation_goes_on_after_a_kill_and_the_receipts_equal_the_bill(cli, server, tmp_path):
