@@ -13,6 +13,7 @@ from botledger.adapters.cli.layout import count, facts, table
 from botledger.adapters.cli.shell import DID_NOT_SUCCEED, SUCCEEDED, Shell
 from botledger.application.audit.replaying import Replay
 from botledger.application.audit.verifying import Verification
+from botledger.domain.errors import BadInput
 from botledger.domain.money import dollars
 
 app = App(name="audit", help="Export, verify, replay and explain the log, or erase text.")
@@ -31,6 +32,8 @@ def export(
     text
         Include prompts, answers and notes.
     """
+    if file == "-":
+        raise BadInput("An export cannot go to standard output. Name a file, such as log.jsonl.")
     done = audit.export(file, text=text, home=shell.home)
     held = f"{count(done.checkpoint.position, 'event')} and {count(done.texts, 'text')}"
     shell.show(

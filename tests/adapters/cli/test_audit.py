@@ -32,6 +32,14 @@ def test_an_export_replays_to_the_live_figures_in_an_empty_home_with_no_network(
     assert not empty.exists()
 
 
+def test_an_export_to_a_dash_is_refused_and_makes_no_file(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    refused = Cli(home)("audit", "export", "-")
+    assert (refused.status, refused.out) == (2, "")
+    assert "Name a file" in refused.err
+    assert not (tmp_path / "-").exists()
+
+
 def test_a_failed_verification_is_a_result_with_status_1(home):
     cli = Cli(home)
     kept = cli("audit", "checkpoint").out
