@@ -150,7 +150,7 @@ async def _read(
     # One event may repeat the request, escaped, and the whole answer. Each token may be an event.
     event_bytes = EVENT_BYTES + 3 * sent_bytes + 32 * tokens
     room = total_bytes = 4 * event_bytes + 1024 * tokens
-    streamed = "application/json" not in response.headers.get("content-type", "").lower()
+    opening = b""  # It tells JSON from events, where servers' content types cannot be trusted.
     splitter, whole = EventSplitter(event_bytes), bytearray()
 
     async def deliver(events: list[bytes]) -> None:
@@ -162,13 +162,13 @@ async def _read(
         async for chunk in chunks:
             if (room := room - len(chunk)) < 0:
                 raise OutcomeUnknown(f"The reply passed {total_bytes:,} bytes without ending.")
-            if not streamed:
+            if (opening := opening or chunk.lstrip()[:1]) == b"{":
                 whole += chunk
                 continue
             await deliver(splitter.feed(chunk))
             if reader.done:
                 return await _linger(chunks)
-    if streamed:
+    if not whole:
         await deliver(splitter.flush())
     elif text := reader.feed(bytes(whole), whole=True):
         await on_text(text)

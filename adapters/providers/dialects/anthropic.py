@@ -189,6 +189,8 @@ class _AnthropicReader(Reader):
             case "message_delta":
                 self._stop_reason = (event.delta and event.delta.stop_reason) or self._stop_reason
                 self._merge_usage(event.usage, ended=self._stop_reason is not None)
+                if self._stop_reason and self._usage_is_final:  # Gateways may send nothing more.
+                    self._finish = finish_of(self._stop_reason, _FINISHES)
             case "message_stop":
                 self._end(self._stop_reason)
         return ""

@@ -158,7 +158,7 @@ def count(raw: Json, *path: str, default: int | None = None) -> int:
         if (value := value.get(name)) is None:
             value = default
             break
-    require(type(value) is int and value >= 0)
+    require(type(value) in (int, float) and value >= 0 and value % 1 == 0)
     return int(value)
 
 

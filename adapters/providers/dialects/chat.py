@@ -132,8 +132,15 @@ def _message(entry: Entry) -> Json:
     return message
 
 
+class _Content(Struct):
+    """Mistral's reasoning models send a list of these, of which only the text is the answer."""
+
+    type: str = "text"
+    text: str | None = None
+
+
 class _Delta(Struct):
-    content: str | None = None
+    content: str | list[_Content] | None = None
     refusal: str | None = None
     tool_calls: list[Fragment] | None = None
     reasoning_content: Any = None
@@ -150,12 +157,18 @@ class _Choice(Struct):
     error: Any = None
 
 
+class _Groq(Struct):
+    usage: Any = None
+    error: Any = None
+
+
 class _Chunk(Struct):
     choices: list[_Choice] | None = None
     model: str | None = None
     service_tier: str | None = None
     usage: Any = None
     error: Any = None
+    x_groq: _Groq | None = None
 
 
 _decode = decoder(_Chunk).decode
@@ -170,6 +183,8 @@ class _ChatReader(Reader):
         self._dialect = dialect
         self._started = False
         self._refused = False
+        self._usage_is_current = False
+        """The stream's only count came with the latest text, so it is the bill if that is all."""
 
     def _event(self, data: bytes) -> str:
         if data == b"[DONE]":
@@ -194,19 +209,26 @@ class _ChatReader(Reader):
             self.hides_cuts = True
 
     def _chunk(self, chunk: _Chunk) -> str:
+        if chunk.x_groq:
+            chunk.usage = chunk.usage or chunk.x_groq.usage
+            chunk.error = chunk.error or chunk.x_groq.error
         if chunk.error:
             raise stream_failure(chunk.error, started=self._started or bool(chunk.usage))
         self._started = True
         self.model = chunk.model or self.model
         if chunk.service_tier:
             self.terms["service_tier"] = chunk.service_tier
-        text = ""
+        text, earlier = "", self._raw_usage
         for choice in chunk.choices or ():
             if choice.index:
                 raise OutcomeUnknown("The reply has several answers, and one was asked for.")
             text += self._choice(choice)
             self._note_usage(choice.usage)  # Where Moonshot streams it.
         self._note_usage(chunk.usage)
+        if self._raw_usage is not earlier:
+            is_only = not _counts_output(earlier) and _counts_output(self._raw_usage)
+            self._usage_is_current = is_only and bool(text)
+        self._usage_is_final |= self._usage_is_current and self._finish is not None
         if self._finish is None and not chunk.choices and chunk.usage:
             # Usage on its own after the text sums it up, unless more of the answer follows.
             self._usage_is_final = bool(self._pieces) and self._raw_usage is chunk.usage
@@ -217,8 +239,8 @@ class _ChatReader(Reader):
             raise stream_failure(choice.error, started=True)
         delta = choice.delta or choice.message or _Delta()
         self._refused |= bool(delta.refusal)
-        if self._usage_is_final and self._finish is None and any(astuple(delta)):
-            self._usage_is_final = False
+        if self._finish is None and any(astuple(delta)):
+            self._usage_is_final = self._usage_is_current = False
         for fragment in delta.tool_calls or ():
             self._calls.add(fragment, whole=choice.delta is None)
         if self._call.ongoing:
@@ -231,7 +253,7 @@ class _ChatReader(Reader):
             self._finish = (
                 "refusal" if self._refused else finish_of(choice.finish_reason, _FINISHES)
             )
-        return delta.content or delta.refusal or ""
+        return _text(delta.content) or delta.refusal or ""
 
     def _all_parts(self) -> list[Part]:
         return self._reasoning.parts() + self._calls.parts()
@@ -242,3 +264,13 @@ class _ChatReader(Reader):
 
     def _reported_usd(self, raw: Json) -> Usd | None:
         return reported_usd(raw, cost_is_usd=self._dialect.cost_is_usd)
+
+
+def _text(content: str | list[_Content] | None) -> str | None:
+    if isinstance(content, list):
+        return "".join(part.text or "" for part in content if part.type == "text")
+    return content
+
+
+def _counts_output(usage: object) -> bool:
+    return isinstance(usage, dict) and bool(usage.get("completion_tokens"))

@@ -118,6 +118,19 @@ def test_a_refusal_is_not_a_success(provider, events):
     assert read(provider, *events).finish == "refusal"
 
 
+def test_of_content_in_parts_only_the_text_is_the_answer():
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}
+    cited = {"type": "reference", "reference_ids": [1]}
+    events = chat([thought]), chat([thought, {"type": "text", "text": "a"}, cited]), chat("b")
+    assert read("openai-chat", *events, chat([], "stop")).text == "ab"
+
+
+def test_anthropics_stop_reason_and_usage_complete_a_stream():
+    events = anthropic({"input_tokens": 3, "output_tokens": 1}, {"output_tokens": 4}, "max_tokens")
+    reply = read("anthropic", *events[:-1])
+    assert (reply.finish, reply.usage) == ("length", Usage(3, 4))
+
+
 def test_a_repeated_finish_does_not_hide_a_cut():
     assert read("openrouter", chat("a", "length"), chat("", "stop")).finish == "length"
 
@@ -132,7 +145,10 @@ def test_a_repeated_finish_does_not_hide_a_cut():
         ("openrouter", [{"error": {"code": 502, "message": "Upstream"}}]),
         ("openai", [{"type": "response.failed", "response": {"error": {"code": "server_error"}}}]),
         ("anthropic", anthropic({}, {}, "pause_turn")),
+        ("openai-chat", [chat("a"), chat("", "stop", x_groq={"error": "over_capacity"})]),
         ("anthropic", anthropic({}, {})[:-1]),
+        ("anthropic", anthropic({}, {"output_tokens": 4}, None)[:-1]),
+        ("anthropic", anthropic({}, {"output_tokens": 4}, "pause_turn")[:-1]),
         ("anthropic", [anthropic({}, {})[0], {"error": {"type": "overloaded_error"}}]),
         ("gemini", [gemini("a", "OTHER")]),
         ("gemini", [gemini("a"), {"error": {"code": 503}}]),

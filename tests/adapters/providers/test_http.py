@@ -114,6 +114,14 @@ async def test_the_limits_count_bytes_after_decompression(server, kind):
         await ask(server)
 
 
+@pytest.mark.parametrize("kind", ["text/event-stream", "application/json", "text/plain", ""])
+@pytest.mark.parametrize("form", [b"\n %s", b"data: %s\n\n"])
+async def test_a_reply_is_read_whatever_its_content_type_says(server, kind, form):
+    said = b'{"choices": [{"message": {"content": "a"}, "finish_reason": "stop"}]}'
+    server.script(Fault("raw", headers={"content-type": kind}, body=form % said))
+    assert (await ask(server)).text == "a"
+
+
 async def test_a_long_answer_in_one_event_is_within_the_limits(server):
     server.answer, server.usage = "字" * 1_000_000, Tokens(1, 128_000)
     assert (await ask(server, "openai", max_output_tokens=128_000)).text == server.answer

@@ -144,6 +144,55 @@ def test_a_bare_cost_from_an_unknown_server_is_not_taken_for_dollars():
     assert reply_with("openai-chat", counts(1, 1, cost=0)).reported_usd is None
 
 
+def test_whole_counts_may_be_floats():
+    usage = reply_with("openai-chat", counts(3.0, 4.0, total_tokens=7.0)).usage
+    assert repr(usage) == repr(Usage(3, 4))
+
+
+def test_a_total_of_zero_beside_real_counts_is_no_total():
+    assert reply_with("openai-chat", counts(3, 4, total_tokens=0)).usage == Usage(3, 4)
+
+
+def test_groqs_own_field_stands_in_for_missing_usage():
+    first, own = chat("a", x_groq={"id": "req"}), {"usage": counts(9, 2)}
+    assert read("openai-chat", first, chat("", "stop", x_groq=own)).usage == Usage(9, 2)
+    both = chat("", "stop", x_groq={"usage": {"dram_cached_tokens": 1}}, **own)
+    assert read("openai-chat", first, both).usage == Usage(9, 2)
+
+
+def passed_on(prompt, total, **details):
+    """Anthropic's 20 in, 100 out, 9,000 read and 1,000 written, as a gateway gives them."""
+    cache = {"cache_read_input_tokens": 9000, "cache_creation_input_tokens": 1000}
+    return counts(prompt, 100, total_tokens=total, prompt_tokens_details=details, **cache)
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        passed_on(10_020, 10_120, cached_tokens=9000, cache_creation_tokens=1000),
+        passed_on(10_020, 10_120, cached_tokens=9000, cache_write_tokens=1000),
+        passed_on(20, 10_120, cached_tokens=9000),
+        passed_on(20, 10_120),
+    ],
+)
+def test_cache_counts_through_a_gateway_cost_what_anthropic_bills(usage):
+    assert PRICE.cost(reply_with("openai-chat", usage).usage) == Decimal("0.00801")
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [passed_on(9020, 9120, cached_tokens=9000), passed_on(10_020, 10_120), passed_on(20, None)],
+)
+def test_cache_counts_that_may_be_within_the_prompt_or_beside_it_are_unknown(usage):
+    assert reply_with("openai-chat", usage).usage is None
+
+
+def test_one_hour_writes_through_litellm_keep_their_rate():
+    hour = {"cache_creation_token_details": {"ephemeral_1h_input_tokens": 400}}
+    usage = passed_on(10_020, 10_120, cached_tokens=9000, cache_creation_tokens=1000, **hour)
+    assert reply_with("openai-chat", usage).usage == Usage(20, 100, 9000, 1000, 400)
+
+
 def test_optional_counts_may_be_null():
     nulls = {"prompt_tokens_details": {"cached_tokens": None}, "completion_tokens_details": None}
     assert reply_with("openai-chat", counts(3, 4, total_tokens=None, **nulls)).usage == Usage(3, 4)
@@ -159,6 +208,8 @@ def test_optional_counts_may_be_null():
         counts(True, 1),
         counts("1", 1),
         counts(1.5, 1),
+        counts(1e300, 1),
+        counts(1, 1, total_tokens=0, completion_tokens_details={"reasoning_tokens": 5}),
         counts(10**30, 1),
         counts(1, None),
         counts(1, 1, total_tokens=900),
@@ -206,6 +257,19 @@ def test_usage_on_its_own_after_the_last_text_is_the_bill():
     assert read("openai-chat", chat("a"), summary, chat("", "stop")).usage == Usage(9, 1)
     assert read("openai-chat", chat("a"), summary, chat("b", "stop")).usage is None
     assert read("openai-chat", summary, chat("", "length")).usage is None
+
+
+def test_the_only_usage_is_the_bill_if_it_comes_with_the_last_text():
+    last, end = chat("b", usage=counts(9, 2)), chat("", "stop")
+    assert read("openai-chat", chat("a"), last, end).usage == Usage(9, 2)
+    assert read("openai-chat", chat("a", usage=counts(0, 0)), last, end).usage == Usage(9, 2)
+    for before in (
+        [last, chat("c")],
+        [chat("a", usage=counts(9, 1)), last],
+        [chat("a", usage=counts(9, 0))],
+        [chat("", usage=counts(9, 1))],
+    ):
+        assert read("openai-chat", *before, end).usage is None
 
 
 def test_without_a_finish_reason_only_usage_and_the_end_marker_complete_a_stream():
