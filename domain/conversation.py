@@ -99,6 +99,10 @@ def conversation_id(chat: Opened) -> str:
     return f"{chat.bot}:{chat.name}{whose}"
 
 
+def name_in(id: str) -> str:
+    return id.split(":")[1]
+
+
 def summary_owner(id: str) -> str:
     """A summary draws on every earlier turn, so it is the text of none of them."""
     return f"chat-{id}"

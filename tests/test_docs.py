@@ -17,6 +17,7 @@ RUN = (
     "bots.md",
     "groups.md",
     "effort.md",
+    "memory.md",
     "extending.md",
     "schedules.md",
     "README.md",

@@ -10,7 +10,7 @@ from attrs import frozen
 from botledger.application import history
 from botledger.application.log import chain, codec, views
 from botledger.application.log.session import Session
-from botledger.domain.conversation import CONVERSATION, Checkpointed, Said, summary_owner
+from botledger.domain.conversation import CONVERSATION, Checkpointed, Said, name_in, summary_owner
 from botledger.domain.errors import BadInput
 from botledger.domain.request import Message
 from botledger.domain.task import TASK
@@ -90,9 +90,9 @@ def _hits(session: Session, bot: str, tenant: str | None, needle: str) -> Iterat
         if where := session.get(views.TURNS, views.turn_key(bot, tenant, id)):
             messages = (session.text(id, ref, Message) for _, ref in found)
             held = [each for each in messages if each and needle in each.text.casefold()]
-            for each in sorted(held, key=lambda each: _LAST_TO_FIRST.index(each.role)):
-                name, turn = session.load(CONVERSATION, where).opened.name, session.load(TASK, id)
-                yield _line(name, turn.created_at, None, id, each.role, each.text, ())
+            if held and (turn := session.get(views.TASKS, id)):
+                for each in sorted(held, key=lambda each: _LAST_TO_FIRST.index(each.role)):
+                    yield _line(name_in(where), turn.created_at, None, id, each.role, each.text, ())
 
 
 def _candidates(

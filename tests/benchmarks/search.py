@@ -10,7 +10,7 @@ import random
 import tempfile
 from itertools import accumulate
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
 
 import anyio
 
@@ -50,13 +50,15 @@ async def fill(ledger, turns, say):
 
 
 async def report(label, search):
-    took = []
+    took, cpu = [], process_time()
     for _ in range(ROUNDS):
         began = perf_counter()
         found = await search()
         took.append(1000 * (perf_counter() - began))
     hits = len(found) if isinstance(found, tuple) else found.total
-    print(f"{label}: {median(took):.0f} ms ({min(took):.0f} to {max(took):.0f}), {hits} hits")
+    cpu = 1000 * (process_time() - cpu) / ROUNDS
+    spread = f"{min(took):.0f} to {max(took):.0f}"
+    print(f"{label}: {median(took):.0f} ms ({spread}), {cpu:.0f} CPU ms, {hits} hits")
 
 
 async def main(args):
