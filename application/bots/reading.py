@@ -13,7 +13,6 @@ from botledger.application.log.session import Session
 from botledger.domain.conversation import CONVERSATION, Checkpointed, Said, name_in, summary_owner
 from botledger.domain.errors import BadInput
 from botledger.domain.request import Message
-from botledger.domain.task import TASK
 from botledger.domain.tool import ToolCall
 
 MAX_HITS = 100
