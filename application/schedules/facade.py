@@ -123,7 +123,8 @@ def _target(session: Session, name: str, chat: str | None) -> str:
     """A Bot before a group of the same name, which "group:NAME" means."""
     plain = str(name).removeprefix("group:")
     id = bot.id_of(plain)
-    if plain == name and (session.find(BOT, id) or not session.find(GROUP, id)):
+    is_bot, is_group = session.find(BOT, id) is not None, session.find(GROUP, id) is not None
+    if plain == name and (is_bot or not is_group):
         return roster.named(session, name).scope
     if chat:
         raise BadInput("A group has one conversation, so a schedule for it names no chat.")
