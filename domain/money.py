@@ -6,7 +6,15 @@ Comparisons are exact in any context.
 """
 
 from collections.abc import Iterable
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, InvalidOperation
+from decimal import (
+    MAX_EMAX,
+    MAX_PREC,
+    MIN_EMIN,
+    ROUND_HALF_EVEN,
+    Context,
+    Decimal,
+    InvalidOperation,
+)
 from functools import reduce
 
 from botledger.domain.errors import BadInput
@@ -20,6 +28,7 @@ MAX_USD = Decimal(10**12)
 MAX_PLACES = 30
 
 _EXACT = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX, clamp=0, traps=[InvalidOperation])
+_ROUGH = Context(prec=3, rounding=ROUND_HALF_EVEN, Emin=MIN_EMIN, Emax=MAX_EMAX, clamp=0, traps=[])
 
 add = _EXACT.add
 subtract = _EXACT.subtract
@@ -42,6 +51,11 @@ def usd(value: object, what: str = "An amount") -> Usd:
 def tidy(amount: Usd) -> Usd:
     """The same amount without trailing zeros, so that equal amounts are stored alike."""
     return add(_EXACT.normalize(amount), ZERO)
+
+
+def roughly(amount: Usd) -> Usd:
+    """To three significant digits. For an expectation, and never for a hold or a bill."""
+    return tidy(_ROUGH.plus(amount))
 
 
 def millionth(amount: Usd) -> Usd:

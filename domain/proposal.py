@@ -8,7 +8,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from botledger.domain.money import Usd, multiply, total_if_known
+from botledger.domain.money import Usd, multiply, roughly, total_if_known
 from botledger.domain.route import Billing, Ceiling
 
 Stage = Literal["analysis", "execution", "verification", "synthesis"]
@@ -86,10 +86,11 @@ class Package:
     def estimate_usd(self) -> Usd | None:
         if not (self.reach or self.reviewer):
             return self.choices[0].estimate_usd
-        return total_if_known(
+        expected = total_if_known(
             None if choice.estimate_usd is None else multiply(choice.estimate_usd, Decimal(str(p)))
             for choice, p in self.expected_calls
         )
+        return roughly(expected) if expected and any(0 < p < 1 for p in self.reach) else expected
 
     @property
     def expected_calls(self) -> list[tuple[Choice, float]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import inf
-from statistics import median_low
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 from attrs import evolve, field, frozen
@@ -15,7 +15,7 @@ from botledger.domain.evidence.standings import Standings, bounded, rank, usual_
 from botledger.domain.evidence.stats import MIN_SAMPLES, NOTHING, SCHEMAS, Cells, Tally, digest
 from botledger.domain.request import Message, Request
 from botledger.domain.route import Route
-from botledger.domain.routing.objective import nearest_effort
+from botledger.domain.routing.objective import UNKNOWN_QUALITY, nearest_effort
 from botledger.domain.routing.panel import MIN_ROWS
 from botledger.domain.routing.reading import read
 from botledger.domain.routing.sequence import Candidate
@@ -106,7 +106,7 @@ class Evidence:
         self, name: str, key: object, request: Request, work: Work, routes: Sequence[Route]
     ) -> _Ranked:
         kind, live = self.fitted.kinds.get(name, _NO_KIND), self.tally.kinds.get(name, _NO_CELLS)
-        sources = kind, live, self.leaderboard
+        sources = self.fitted, live, self.leaderboard
         known = self._memo.get((name, key))
         if known and all(old is new for old, new in zip(known.sources, sources, strict=True)):
             return known
@@ -119,11 +119,14 @@ class Evidence:
         tradeoff = None if request.effort else PRESETS[request.preset]
         standings = rank(routes, priors, kind, live, effort, tradeoff)
         typical = _typical([standing.forecast for standing in standings.routes])
+        guesses = {} if standings.scored else _guesses(routes, priors, self.fitted.leads)
         ranked = _Ranked(sources, standings, {}, {}, typical)
         for route, standing, score in zip(routes, standings.routes, listed, strict=True):
             forecast = _like_its_peers(route, standing.forecast, typical)
             if route.quality is None and work.category not in route.specialties:
                 forecast = evolve(forecast, category_score=score)
+            if route.name in guesses:
+                forecast = evolve(forecast, guess=guesses[route.name])
             if standings.scored or forecast != Forecast(quality=route.quality):
                 ranked.forecasts[route.name] = forecast
             # Only an import knows the size of a usual prompt.
@@ -179,6 +182,22 @@ def _priors(
         is_untried = is_proved and not (_scores(kind.cells, route) or _scores(live, route))
         priors.append(route.quality if route.quality is not None or is_untried else score)
     return priors
+
+
+def _guesses(
+    routes: Sequence[Route], priors: Sequence[float | None], leads: Mapping[str, float]
+) -> dict[str, float]:
+    """Place each route that has no prior by its overall record, among those that have one."""
+    tried = [
+        (route, prior, leads[route.model])
+        for route, prior in zip(routes, priors, strict=True)
+        if route.model in leads
+    ]
+    if len({route.model for route, _, _ in tried}) < 2:
+        return {}
+    rated = [prior - lead for _, prior, lead in tried if prior is not None]
+    level = fmean(rated or [UNKNOWN_QUALITY - lead for _, _, lead in tried])
+    return {route.name: bounded(level + lead) for route, prior, lead in tried if prior is None}
 
 
 def _scores(cells: Cells, route: Route) -> int:

@@ -19,6 +19,8 @@ BORROWED_ROWS = 30
 MAX_LENDING_ROWS = 20_000
 MAX_DEARNESS = 2.0
 """Either way, so that a preset still means much the same on every kind."""
+CARRY_OVER = 0.5
+"""The share of a model's lead on the known kinds that is expected of it on an unfamiliar one."""
 DIFFICULTY_PENALTY = 3.0
 STRETCH_PENALTY = 8.0
 
@@ -58,6 +60,8 @@ class Fitted:
     """How much harder than its kind a prompt is."""
     stretch: Weights = field(factory=dict)
     """How much more than is usual for its kind a prompt rewards a strong model."""
+    leads: dict[str, float] = field(factory=dict)
+    """By model, how far above its rivals it should score on a kind that none has tried."""
     rows: int = 0
     digest: str = ""
 
@@ -101,6 +105,7 @@ def fit(rows: Iterable[Row]) -> Fitted:
         classifier=classifier,
         difficulty=ridge(harder, classifier.postings, DIFFICULTY_PENALTY),
         stretch=ridge(stretched, classifier.postings, STRETCH_PENALTY),
+        leads=_leads(cells),
         rows=len(every),
     )
     return evolve(fitted, digest=digest(fitted))
@@ -130,11 +135,10 @@ def _reputations(cells: Mapping[str, Cells]) -> dict[str, dict[str, Reputation]]
     means: dict[str, dict[str, float]] = {name: {} for name in cells}
     overall = defaultdict[str, int](int)
     for name, models in cells.items():
-        for model, efforts in models.items():
-            if scored := sum(stats.scored for stats in efforts.values()):
-                counts[name][model] = scored
-                means[name][model] = sum(stats.score for stats in efforts.values()) / scored
-                overall[model] += scored
+        for model, (scored, score) in _totals(models).items():
+            counts[name][model] = scored
+            means[name][model] = score / scored
+            overall[model] += scored
     # A kind is listed once for every `BORROWED_ROWS` rows, so that small ones weigh less.
     skill, _ = skill_and_ease(
         [
@@ -157,6 +161,31 @@ def _reputations(cells: Mapping[str, Cells]) -> dict[str, dict[str, Reputation]]
                 round((skill[model] - middle) / deviation, 4) if deviation > 1e-6 else 0.0,
             )
     return reputations
+
+
+def _leads(cells: Mapping[str, Cells]) -> dict[str, float]:
+    """Models are compared only within a kind, so none gains from having had the easy kinds."""
+    lead, rows = defaultdict[str, float](float), defaultdict[str, int](int)
+    for models in cells.values():
+        if len(scored := _totals(models)) > 1:
+            usual = fmean(score / count for count, score in scored.values())
+            for model, (count, score) in scored.items():
+                lead[model] += score - count * usual
+                rows[model] += count
+    return {
+        model: round(CARRY_OVER * lead[model] / (count + BORROWED_ROWS), 4)
+        for model, count in rows.items()
+        if count >= MIN_SAMPLES
+    }
+
+
+def _totals(models: Cells) -> dict[str, tuple[int, float]]:
+    """Each scored model's number of scores and their sum, at all efforts."""
+    return {
+        model: (scored, sum(stats.score for stats in efforts.values()))
+        for model, efforts in models.items()
+        if (scored := sum(stats.scored for stats in efforts.values()))
+    }
 
 
 def _dearness(cells: Cells, overall: Mapping[str, Stats]) -> float:

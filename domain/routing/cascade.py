@@ -7,7 +7,7 @@ from math import inf
 
 from attrs import evolve
 
-from botledger.domain.money import ZERO, Usd, multiply, tidy, total
+from botledger.domain.money import ZERO, Usd, multiply, roughly, total
 from botledger.domain.proposal import Choice, Package, Proposal
 from botledger.domain.request import Request
 from botledger.domain.routing.explain import fits, present
@@ -102,8 +102,8 @@ def _in_turn(
 def _choice(quote: Quote, size: float | None) -> Choice:
     """With the mean cost of its call, so that the estimates add up to an expectation."""
     mean = quote.typical_usd
-    if mean is not None and size is not None:
-        mean = tidy(multiply(mean, Decimal(f"{size:.2f}")))
+    if mean is not None:
+        mean = roughly(mean if size is None else multiply(mean, Decimal(f"{size:.2f}")))
     return evolve(quote.choice(), estimate_usd=mean)
 
 

@@ -11,6 +11,11 @@ from botledger.domain.routing.quotes import Quote, Sheet
 
 MAX_CHOICES = 4
 _MAX_REASONS = 8
+_HINTS = {
+    None: "",
+    "record": " It was ranked by its record on other kinds of task.",
+    "price": " A dearer route was taken to be better.",
+}
 
 
 def present(
@@ -145,7 +150,8 @@ def _unknowns(request: Request, chosen: Quote) -> list[str]:
     elif route.price is None:
         unknowns.append(f"The price of {route.name} is unknown, so there is no estimate.")
     if chosen.quality is None:
-        unknowns.append(f"The quality of {route.name} is unknown, so no floor was checked.")
+        hint = _HINTS[chosen.hint]
+        unknowns.append(f"The quality of {route.name} is unknown, so no floor was checked.{hint}")
     if route.context_tokens is None and not route.agent:
         unknowns.append(f"The context window of {route.name} is unknown, so it was not checked.")
     if request.effort is not None and chosen.effort != request.effort:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from math import ceil
+from typing import Literal
 
 from attrs import define, field
 
@@ -62,6 +63,8 @@ class Quote:
     typical_usd: Usd | None
     """The mean cost, where the estimate is a P90."""
     effort_why: tuple[str, ...] = ()
+    hint: Literal["record", "price"] | None = None
+    """What ranked it, if its quality is unknown."""
 
     def by_utility(self) -> tuple[int, int, Usd]:
         cost = _UNKNOWN_COST if self.estimate_usd is None else self.estimate_usd
@@ -178,9 +181,26 @@ def quote_routes(
                 sheet.quotes.append(scorer.quote(route, limit, hold))
     if advice.tradeoff and sheet.quotes:
         _trade_off(sheet.quotes, advice.tradeoff)
+    elif _follows_hints(request):
+        _dearest_first(sheet.quotes)
     sheet.quotes.sort(key=Quote.by_cost if request.cheapest else Quote.by_utility)
     _subscriptions_first(request, sheet)
     return sheet
+
+
+def _follows_hints(request: Request) -> bool:
+    """Whether a mere hint of quality outranks any saving."""
+    return request.preset == "quality" and not request.cheapest
+
+
+def _dearest_first(quotes: Sequence[Quote]) -> None:
+    """With nothing known of any route's quality, price is the only hint of it."""
+    costs = sorted({quote.typical_usd or ZERO for quote in quotes}, reverse=True)
+    if len(costs) > 1 and all(quote.quality is None and not quote.hint for quote in quotes):
+        places = {cost: place for place, cost in enumerate(costs)}
+        for quote in quotes:
+            quote.shortfall += places[quote.typical_usd or ZERO]
+            quote.hint = "price" if quote.typical_usd else None
 
 
 def _subscriptions_first(request: Request, sheet: Sheet) -> None:
@@ -234,6 +254,7 @@ class _Scorer:
             self._weights = Weights(0, 0, SPEED_WEIGHT, 0, 0, 0)
         self._work = work
         self._asked_effort = request.effort
+        self._follows_hints = _follows_hints(request)
         self._task = excerpt(request.task)
         self._prompt = prompt
         self._forecasts = advice.forecasts
@@ -264,7 +285,10 @@ class _Scorer:
         quality = self._own_quality(route)
         if quality is not None:
             quality /= self.best
+        guess = forecast.guess if quality is None else None
         ranked = UNKNOWN_QUALITY if quality is None else quality
+        if guess is not None:
+            ranked = guess
         short = self.floor - ranked if ranked < self.floor else 0.0
         specialty = forecast.category_score
         if specialty is None:
@@ -280,10 +304,15 @@ class _Scorer:
         )
         if forecast.preference:
             utility += max(-MAX_PREFERENCE, min(MAX_PREFERENCE, forecast.preference))
+        if guess is not None and not self._follows_hints:
+            short = self.floor - UNKNOWN_QUALITY  # A guess moves utility alone.
         # The small allowance keeps a float's last digit from counting as a shortfall.
         shortfall = ceil(short * 1000 - 1e-6) if work.pin is None else 0
         score = round(utility * SCORE_UNITS)
-        return Quote(route, effort, limit, estimate, hold, quality, shortfall, score, typical, why)
+        quote = Quote(route, effort, limit, estimate, hold, quality, shortfall, score, typical, why)
+        if guess is not None:
+            quote.hint = "record"
+        return quote
 
     def _effort(self, route: Route, forecast: Forecast) -> tuple[str | None, tuple[str, ...]]:
         if not route.efforts:

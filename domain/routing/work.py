@@ -78,6 +78,8 @@ class Forecast:
     """What evidence expects of one route for one package. None leaves the prior in place."""
 
     quality: float | None = None
+    guess: float | None = None
+    """Where an unknown quality ranks, by the model's record on other kinds. It is never shown."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     """P90, like `input_tokens` and `latency_ms`. No stage or effort multiplier is applied."""

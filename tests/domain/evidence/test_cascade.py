@@ -32,8 +32,19 @@ def test_the_preview_has_the_expected_and_the_worst_cost():
     [chosen] = proposal.packages
     b, a, big = chosen.choices
     assert chosen.reach == (1, 1, 0.44)
-    assert proposal.estimate_usd == b.estimate_usd + a.estimate_usd + usd(0.44) * big.estimate_usd
+    expected = b.estimate_usd + a.estimate_usd + usd(0.44) * big.estimate_usd
+    assert proposal.estimate_usd == usd(f"{expected:.3g}")
     assert chosen.worst_case_usd == b.hold_usd + a.hold_usd + big.hold_usd
+
+
+def test_a_cascades_estimates_have_three_digits_and_its_holds_have_all():
+    routes = route("tiny", 0.0751), route("small", 0.1537), route("big", 3.1415)
+    proposal = plan(SUM, Evidence(fitted=fit(FAIR)), routes, mode="cascade")
+    choices = proposal.packages[0].choices
+    for estimate in proposal.estimate_usd, *(choice.estimate_usd for choice in choices):
+        assert estimate == usd(f"{estimate:.3g}") > 0
+    alone = [package(SUM, None, [each]).choices[0].hold_usd for each in routes]
+    assert [choice.hold_usd for choice in choices] == alone
 
 
 def test_the_whole_sequence_fits_the_tasks_limit():

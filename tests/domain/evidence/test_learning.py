@@ -54,6 +54,47 @@ def test_a_prompt_like_none_of_the_evidence_is_routed_by_the_priors(task):
     assert plan(task, LEARNED, routes) == plan(task, None, routes)
 
 
+AUDIT = "Design and audit the security architecture, then verify the migration"
+RECORD = Evidence(fitted=fit(rows(SUM, "sums", {"tiny": 0.7, "small": 0.9, "big": 0.8})))
+
+
+@pytest.mark.parametrize("mode", ["single", "team"])
+def test_on_an_unfamiliar_kind_the_overall_record_ranks_routes_of_unknown_quality(mode):
+    routes = route("tiny", 0.1), route("small", 5), route("big", 10)
+    for preset, expected in ("economy", "tiny"), ("quality", "small"):
+        proposal = plan(AUDIT, RECORD, routes, mode=mode, preset=preset)
+        assert {(p.route, p.choices[0].quality) for p in proposal.packages} == {(expected, None)}
+        assert "unknown, so no floor was checked. It was ranked by" in proposal.unknowns[0]
+        assert proposal.evidence
+
+
+def test_economy_pays_a_little_more_for_a_much_better_record():
+    assert package(AUDIT, RECORD, ROUTES, preset="economy").route == "small"
+
+
+def test_a_record_is_weighed_against_a_rivals_declared_quality():
+    def chosen(rival):
+        routes = route(rival, 1, quality=0.76), route("big", 10)
+        return package(AUDIT, RECORD, routes, preset="quality").route
+
+    assert (chosen("tiny"), chosen("small"), chosen("untried")) == ("big", "small", "untried")
+
+
+def test_a_lead_is_shrunk_and_needs_a_rival_on_the_same_kind():
+    def leads(count):
+        met = rows(SUM, "sums", {"tiny": 0, "big": 1}, count)
+        return fit(met + rows(PROOF, "proofs", {"small": 1})).leads
+
+    assert leads(7) == {}
+    assert leads(300).keys() == {"tiny", "big"}
+    assert 0 < leads(10)["big"] < leads(300)["big"] < 0.25
+
+
+def test_a_new_import_replaces_the_overall_record():
+    assert package(AUDIT, RECORD, preset="quality").route == "small"
+    assert package(AUDIT, evolve(RECORD, fitted=LEARNED.fitted), preset="quality").route == "big"
+
+
 def test_rows_without_a_category_take_routings_own():
     assert Row.of("Debug this python code", []).kind == "code"
 

@@ -53,6 +53,15 @@ def test_among_routes_of_unknown_quality_the_cheaper_wins_and_both_stay():
     assert "quality of cheap is unknown" in " ".join(proposal.unknowns)
 
 
+def test_with_no_quality_known_the_quality_preset_takes_price_as_its_hint():
+    routes = route("unpriced", None, None), route("cheap", 1, None), route("dear", 10, None)
+    proposal = plan(*routes, preset="quality")
+    assert listed(proposal.packages[0]) == ["dear", "cheap", "unpriced"]
+    assert "dear is unknown, so no floor was checked. A dearer route" in proposal.unknowns[0]
+    assert answer(*routes, preset="quality", cheapest=True).route == "cheap"
+    assert listed(answer(*routes, route("fair", 1, 0.7), preset="quality"))[:2] == ["fair", "cheap"]
+
+
 def test_unknown_quality_ranks_under_a_good_route_and_over_a_very_poor_one():
     unknown = route("unknown", 0, None)
     assert listed(answer(unknown, DEAR)) == ["dear", "unknown"]
