@@ -101,12 +101,13 @@ def test_a_long_page_is_read_in_parts_and_a_huge_one_as_plain_text(browser, site
 
 def test_pop_ups_cannot_pass_the_limit_of_pages(browser, site, monkeypatch):
     monkeypatch.setattr(pages, "MAX_PAGES", 2)
-    show(browser, site, "<script>for (i = 0; i < 3; i++) window.open()</script>")
+    told = show(browser, site, "<script>for (i = 0; i < 3; i++) window.open()</script>")
     for _ in range(200):
-        if "pop-up was closed" in (listed := browser("list")):
+        if "pop-up was closed" in (told := told + browser("list")):
             break
         time.sleep(0.02)
-    assert sum(line.startswith("p") for line in listed.splitlines()) == 2
+    assert "pop-up was closed" in told
+    assert sum(line.startswith("p") for line in browser("list").splitlines()) == 2
     with pytest.raises(ToolError, match="Close one"):
         browser("open", url=site.url)
 
