@@ -1,28 +1,21 @@
-"""The composition root. The library, the command line and the tests all start here."""
+"""The composition root, with `assembly`. Library, command line and tests all start here."""
 
 import inspect
 import os
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 from urllib.parse import unquote
 
-from botledger.adapters import evidence, plugins, trimming
+from botledger.adapters import plugins, trimming
 from botledger.adapters import settings as settings_file
-from botledger.adapters.browser import Browsers
-from botledger.adapters.browser.tools import browser_tools
-from botledger.adapters.connectors import McpServers
-from botledger.adapters.git import Worktrees
-from botledger.adapters.library import open_library
+from botledger.adapters.assembly import assemble
 from botledger.adapters.settings.watch import Watch
-from botledger.adapters.tools import built_in, tool
+from botledger.adapters.tools import tool
 from botledger.adapters.vault import HomeVault
 from botledger.application import intake, limits, recovery
-from botledger.application.bots import roster
-from botledger.application.connectors.granted import Granted
 from botledger.application.connectors.keeper import Keeper
 from botledger.application.ids import new_id
 from botledger.application.ledger import Ledger
@@ -81,25 +74,24 @@ async def start(
     folder: Home = None,
 ) -> Ledger:
     work_folder = None if folder is None else intake.folder(folder)
-    folder = settings_file.find_home(home)
-    edited = Watch(folder).edited if settings is None else lambda: None
-    chosen = _settings(folder, settings)
+    path = settings_file.find_home(home)
+    edited = Watch(path).edited if settings is None else lambda: None
+    chosen = _settings(path, settings)
     connected = {name: _connect(name, r, providers or {}) for name, r in chosen.routes.items()}
-    rules = trimming.in_home(folder)
-    journal = Journal(store or open_store(folder, chosen, clock))
-    keeper = Keeper(HomeVault(folder, chosen.vault) if vault is None else vault)
-    routes = Routes(chosen, connected, _secrets(chosen), edited, keeper.kept)
-    granted = Granted(journal, chosen.connectors, McpServers(folder), keeper)
-    library = open_library(folder, chosen, partial(roster.exists, journal))
-    own = (tool(each) if inspect.isroutine(each) else cast(Tool, each) for each in tools)
-    browser = Browsers(folder, chosen.browser)
-    kit = [*built_in(library, [folder]), *browser_tools(browser, library, folder), *own]
-    graph = rules.keeping_out_of(folder, library.local_folder) if rules else None
-    time, wait_s = clock or SystemClock(), chosen.budget.wait_s
-    ledger = Ledger(
-        journal, routes, time, wait_s, kit, library, browser, evidence, granted,
-        Worktrees(folder), work_folder, graph,
-    )  # fmt: skip
+    keeper = Keeper(HomeVault(path, chosen.vault) if vault is None else vault)
+    rules = trimming.in_home(path)
+    journal = Journal(store or open_store(path, chosen, clock))
+    ledger = assemble(
+        path,
+        chosen,
+        journal=journal,
+        routes=Routes(chosen, connected, _secrets(chosen), edited, keeper.kept),
+        keeper=keeper,
+        clock=clock or SystemClock(),
+        tools=[tool(each) if inspect.isroutine(each) else cast(Tool, each) for each in tools],
+        rules=rules,
+        work_folder=work_folder,
+    )
 
     def begin(session: Session) -> None:
         session.execute(BOOK, BOOK_ID, book.begin, new_id())

@@ -1,45 +1,31 @@
 """The facade. It reads arguments and hands them to a service; the rules are all elsewhere."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from datetime import date, datetime
 from functools import partial
 from typing import Literal, Unpack
 
 import anyio
+from attrs import define
 
 from botledger.application import history, intake, limits, reconciling, savings, spending
-from botledger.application.agents.editing import Editing
 from botledger.application.agents.review import Review, TaskChanges
-from botledger.application.attempts import Attempts
 from botledger.application.audit.service import Audit
-from botledger.application.bots.cards import ASK_USER
-from botledger.application.bots.chatting import Chatting
-from botledger.application.bots.dispatch import main_tools
 from botledger.application.bots.facade import Bots
-from botledger.application.bots.pacing import EFFORT_TOOLS
-from botledger.application.bots.toolbox import LedgerTool, Toolbox
-from botledger.application.bots.trimming import RECALL_OUTPUT
-from botledger.application.bots.turn import Resumer
 from botledger.application.checks import Answer, Check, Functions
-from botledger.application.connectors.credentials import Credentials, request_tool
-from botledger.application.connectors.granted import Granted
+from botledger.application.connectors.credentials import Credentials
 from botledger.application.connectors.service import Connectors
 from botledger.application.groups.facade import Groups
 from botledger.application.history import Event, Filter, Page, Subscription
 from botledger.application.hosted import HostAttempt, Hosted
 from botledger.application.intake import Options, TermOptions
-from botledger.application.learning.knowledge import Knowledge
 from botledger.application.learning.service import Learning
 from botledger.application.library import Library
 from botledger.application.log.journal import Journal
 from botledger.application.memory.facade import Memories
-from botledger.application.memory.tools import MEMORY_TOOLS
 from botledger.application.ports.browser import Browser
 from botledger.application.ports.clock import Clock
-from botledger.application.ports.evidence import Reader
-from botledger.application.ports.tool import Tool
-from botledger.application.ports.workspace import Workspaces
 from botledger.application.previews import Preview, Previews
 from botledger.application.results import Result
 from botledger.application.routes import Routes
@@ -50,7 +36,6 @@ from botledger.application.schedules.facade import Schedules
 from botledger.application.spending import Spend
 from botledger.application.streaming import Stream, streaming
 from botledger.application.tasks import Tasks, Work
-from botledger.application.trimming import Graph
 from botledger.application.worker import Worker
 from botledger.domain import plan
 from botledger.domain.budget import GLOBAL
@@ -63,52 +48,30 @@ from botledger.domain.ruling import Ruling
 Verdict = Literal["succeeded", "failed", "cancelled"]
 
 
+@define(kw_only=True, eq=False, repr=False, slots=False)
 class Ledger:
     """What `botledger.open` gives. Use it from any thread and event loop, and across `fork`."""
 
-    def __init__(
-        self,
-        journal: Journal,
-        routes: Routes,
-        clock: Clock,
-        wait_s: float,
-        tools: Iterable[Tool],
-        library: Library,
-        browser: Browser,
-        evidence_files: Reader,
-        granted: Granted,
-        workspaces: Workspaces,
-        folder: str | None = None,
-        graph: Graph | None = None,
-    ) -> None:
-        attempts, knowledge = Attempts(journal, wait_s), Knowledge()
-        self.memory = Memories(journal, routes)
-        kit: tuple[Tool | LedgerTool, ...] = (*tools, *MEMORY_TOOLS, request_tool(granted))
-        toolbox = Toolbox(
-            (*kit, ASK_USER, *main_tools(knowledge), *EFFORT_TOOLS, RECALL_OUTPUT), granted, graph
-        )
-        editing = Editing(journal, routes, workspaces)
-        self.audit = Audit(journal, editing, browser)
-        self._review = Review(journal, attempts, editing)
-        self.browser = browser
-        self._journal = journal
-        self._routes = routes
-        self._clock = clock
-        self._previews = Previews(journal, routes, knowledge, editing, folder)
-        self.evidence = Learning(
-            journal, routes, knowledge, evidence_files, self._previews.look_again
-        )
-        self._runner = Runner(journal, attempts, routes, clock, Resumer(toolbox), editing)
-        self._tasks = Tasks(journal, routes, self._previews, self._runner)
-        self._hosted = Hosted(journal, attempts, routes)
-        chatting = Chatting(journal, self._runner, self._tasks, toolbox, routes)
-        self.library = library
-        self.connectors = Connectors(journal, granted)
-        self.credentials = Credentials(journal, granted)
-        self._servers = granted.servers
-        self.groups = Groups(journal, routes, chatting, clock)
-        self.schedules = Schedules(journal, routes, clock)
-        self.bots = Bots(journal, routes, toolbox, chatting, knowledge, clock, library.converter)
+    audit: Audit
+    evidence: Learning
+    bots: Bots
+    groups: Groups
+    schedules: Schedules
+    memory: Memories
+    library: Library
+    browser: Browser
+    connectors: Connectors
+    credentials: Credentials
+
+    _journal: Journal
+    _routes: Routes
+    _clock: Clock
+    _previews: Previews
+    _runner: Runner
+    _tasks: Tasks
+    _hosted: Hosted
+    _review: Review
+    _closers: Sequence[Callable[[], Awaitable[None]]]
 
     # Doing work
 
@@ -331,12 +294,10 @@ class Ledger:
     async def aclose(self) -> None:
         """Commit what is queued and let go of the store. Leaving the `async with` does this."""
         with anyio.CancelScope(shield=True):
-            try:
-                await self.browser.aclose()
-                await self._routes.aclose()
-                await self._servers.aclose()
-            finally:
-                await anyio.to_thread.run_sync(self._journal.close)
+            async with AsyncExitStack() as closing:  # Each is closed, whatever the others raise.
+                closing.push_async_callback(anyio.to_thread.run_sync, self._journal.close)
+                for close in self._closers:
+                    closing.push_async_callback(close)
 
     def _work(self, task: str | Preview | None, options: Options) -> Work:
         if not isinstance(task, Preview):

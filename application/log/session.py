@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from botledger.application.log import chain, codec, views
+from botledger.application.log.projecting import project
 from botledger.application.log.views import View
 from botledger.application.ports.store import Reader, Record, Text, Transaction
 from botledger.domain.aggregate import Aggregate, TextRef
@@ -87,7 +88,7 @@ class Session:
             self.staged.append((stream, version, *codec.encode_event(event)))
             old, state = state, aggregate.evolve(state, event, self.now)
             self._set(self._states, stream, (version, state))
-            views.project(self, aggregate, id, version, old, state, self.now)
+            project(self, aggregate, id, version, old, state, self.now)
         return cast(S, state)
 
     def create(
@@ -134,7 +135,7 @@ class Session:
         at = chain.from_micros(record.at)
         new = aggregate.evolve(old, codec.decode_event(record.name, record.payload), at)
         self._states[record.stream] = record.version, new
-        views.project(self, aggregate, id, record.version, old, new, at)
+        project(self, aggregate, id, record.version, old, new, at)
         self.put(views.HEAD, "position", record.position)
 
     # Views

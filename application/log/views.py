@@ -1,35 +1,29 @@
 """Views: rows that answer a question without reading history.
 
 They change in the same transaction as the events that they come from, so admission can trust
-them, and `project` alone writes them, so they can always be rebuilt from the log.
+them. This module names them and their keys, and `projecting` keeps them current.
 """
 
 from datetime import datetime
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from botledger.application.log.chain import to_micros
-from botledger.domain import outage, subscription
-from botledger.domain.admission import NOTHING, Tally
+from botledger.domain.admission import Tally
 from botledger.domain.aggregate import Aggregate
-from botledger.domain.attempt import Attempt, Draw
+from botledger.domain.attempt import Attempt
 from botledger.domain.bot import Bot
-from botledger.domain.card import Asked, Card
-from botledger.domain.conversation import Conversation
-from botledger.domain.evidence import lessons
+from botledger.domain.card import Asked
 from botledger.domain.evidence.lessons import Editions
-from botledger.domain.evidence.ratings import Ratings
-from botledger.domain.evidence.stats import ANY_EFFORT, SCHEMAS, Stats
-from botledger.domain.evidence.stock import Stock
-from botledger.domain.group import Group
+from botledger.domain.evidence.stats import ANY_EFFORT, Stats
 from botledger.domain.memory import Memory
 from botledger.domain.memory_proposal import Suggestion
 from botledger.domain.outage import Outage
-from botledger.domain.reservation import Held, Reservation
-from botledger.domain.savings import Booked, Original, Savings, Sum
+from botledger.domain.reservation import Held
+from botledger.domain.savings import Original, Sum
 from botledger.domain.schedule import Schedule
-from botledger.domain.subscription import UNUSED, Use
+from botledger.domain.subscription import Use
 from botledger.domain.task import Task
 
 VERSION = 4
@@ -110,9 +104,6 @@ LEARNED = View("learned", Stats)
 EDITIONS = View("editions", Editions)
 """Under "evidence"."""
 
-_NO_STATS = Stats()
-_UNFINISHED_STATES = ("queued", "waiting", "running", "unknown")
-
 
 class Rows(Protocol):
     def get(self, view: View[V], key: str) -> V | None: ...
@@ -170,136 +161,3 @@ def editions(rows: Rows) -> Editions:
 
 def due_key(due: datetime, id: str = "") -> str:
     return f"{to_micros(due):016x}/{id}"
-
-
-def project(
-    rows: Rows, aggregate: Aggregate[Any], id: str, version: int, old: Any, new: Any, at: datetime
-) -> None:
-    """Bring the rows up to date with one event, given the state before it and after it."""
-    match new:
-        case Task() if new.created.kind != "package":
-            _project_task(rows, id, old, new)
-        case Reservation():
-            _project_reservation(rows, old, new)
-        case Attempt():
-            _project_attempt(rows, id, old, new, at)
-            if old and new.started.trial:
-                _project_lesson(rows, new.started.trial.kind, old, new)
-        case Stock():
-            rows.put(EDITIONS, "evidence", evolve(editions(rows), imports=version))
-        case Ratings():
-            rows.put(EDITIONS, "evidence", evolve(editions(rows), ratings=version))
-        case Bot():
-            rows.put(BOTS, id, new)
-        case Group() if old is None:
-            rows.put(GROUPS, id, new.name)
-        case Conversation() if old is None:
-            rows.put(CHATS, id, new.opened.tenant or "")
-        case Memory():
-            rows.put(MEMORIES, id, new)
-        case Suggestion():
-            key = turn_key(new.proposed.bot, new.proposed.tenant, id)
-            rows.put(SUGGESTIONS, key, None if new.state == "rejected" else new)
-        case Savings():
-            _project_booking(rows, id, new.last)
-        case Schedule():
-            _project_schedule(rows, id, old, new)
-        case Card():
-            rows.put(CARDS, id, None if new.closed else new.asked)
-    if version % SNAPSHOT_EVERY == 0:
-        rows.put(snapshots(aggregate), id, (version, new))
-
-
-def _count(rows: Rows, view: View[int], key: str, up: bool) -> None:
-    rows.put(view, key, (rows.get(view, key) or 0) + (1 if up else -1))
-
-
-def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
-    rows.put(TASKS, id, new)
-    if old is None and new.created.key:
-        rows.put(KEYS, new.created.key, id)
-    is_private = not (new.created.parent or new.terms.group)
-    if old is None and new.terms.bot and new.created.conversation:
-        rows.put(TURNS, turn_key(new.terms.bot, new.terms.tenant, id), new.created.conversation)
-    if old is None and new.terms.bot and new.created.request and is_private:
-        key = latest_key(new.terms.bot, new.terms.tenant)
-        if rows.get(LATEST_CHATS, key) != new.created.conversation:
-            rows.put(LATEST_CHATS, key, new.created.conversation)
-    if old and old.state == new.state:
-        return
-    for task, present in ((old, False), (new, True)):
-        if task is None:
-            continue
-        _count(rows, COUNTS, task.state, present)
-        if task.terms.bot and task.state in ("queued", "running"):
-            _count(rows, OPEN_TURNS, task.terms.bot, present)
-        if task.state in _UNFINISHED_STATES:
-            rows.put(UNFINISHED, f"{task.state}/{id}", (task.owner or "") if present else None)
-        if due := task.due:
-            rows.put(DUE, due_key(due, id), id if present else None)
-
-
-def _project_booking(rows: Rows, conversation: str, booked: Booked) -> None:
-    key = f"{booked.bot}/{booked.account}"
-    rows.put(SAVED, key, (rows.get(SAVED, key) or Sum()) + Sum(1, booked.tokens, booked.usd))
-    if booked.original:
-        rows.put(ORIGINALS, original_key(conversation, booked.original.id), booked.original)
-
-
-def _project_schedule(rows: Rows, id: str, old: Schedule | None, new: Schedule) -> None:
-    rows.put(SCHEDULES, id, None if new.state == "removed" else new)
-    if old is None and new.added.terms.tenant:
-        rows.put(SCHEDULES_OF, id, new.added.terms.tenant)
-    if old and old.due:
-        rows.put(SCHEDULES_DUE, due_key(old.due, id), None)
-    if new.due:
-        rows.put(SCHEDULES_DUE, due_key(new.due, id), id)
-
-
-def _project_reservation(rows: Rows, old: Reservation | None, new: Reservation) -> None:
-    change = new.tally + -old.tally if old else new.tally
-    for window, scope in new.held.counters():
-        key = tally_key(window, scope)
-        rows.put(TALLIES, key, (rows.get(TALLIES, key) or NOTHING) + change)
-    key = spend_key(new.held)
-    rows.put(SPEND, key, (rows.get(SPEND, key) or NOTHING) + change)
-
-
-def _project_lesson(rows: Rows, kind: str, old: Attempt, new: Attempt) -> None:
-    lessons_of = {kind: lessons.learn}
-    if new.checked:
-        lessons_of[SCHEMAS] = lessons.learn_form
-    for name, learn in lessons_of.items():
-        key = lesson_key(name, new.started.model or "", new.started.effort)
-        known = rows.get(LEARNING, key) or _NO_STATS
-        if (learned := learn(known, old, new)) is known:
-            continue
-        rows.put(LEARNING, key, learned)
-        if lessons.is_news(known, learned):
-            rows.put(LEARNED, key, learned)
-            last = editions(rows)
-            kinds = last.kinds | {name: last.kinds.get(name, 0) + 1}
-            rows.put(EDITIONS, "evidence", evolve(last, kinds=kinds))
-
-
-def _project_subscription(rows: Rows, draw: Draw, old: Attempt | None, new: Attempt) -> None:
-    route, change = new.started.route, subscription.use_of(new).plus(subscription.use_of(old), -1)
-    for window in (draw.day, draw.month):
-        for key in (use_key(window, scope, route) for scope in draw.scopes):
-            rows.put(USES, key, (rows.get(USES, key) or UNUSED).plus(change))
-    if until := subscription.rest_after(new):
-        rows.put(RESTS, route, max(until, rows.get(RESTS, route) or until))
-
-
-def _project_attempt(rows: Rows, id: str, old: Attempt | None, new: Attempt, at: datetime) -> None:
-    if new.in_doubt or (old and old.in_doubt):
-        rows.put(IN_DOUBT, id, new if new.in_doubt else None)
-    if new.started.bot and (old is None or (new.ended and not old.ended)):
-        _count(rows, IN_FLIGHT, new.started.bot, old is None)
-    if old is None and new.started.effort:
-        _count(rows, EFFORTS, f"{new.started.bot or ''}/{new.started.effort}", True)
-    if new.started.subscription:
-        _project_subscription(rows, new.started.subscription, old, new)
-    known = rows.get(OUTAGES, new.started.route)
-    if (observed := outage.observe(known, new, at)) != known:
-        rows.put(OUTAGES, new.started.route, observed)
