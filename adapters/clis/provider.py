@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+import anyio
 from attrs import evolve, field, frozen
 
 from botledger.adapters.clis import detect, launch
@@ -26,6 +27,9 @@ from botledger.domain.errors import BadInput
 from botledger.domain.money import plain
 from botledger.domain.pricing import Price
 from botledger.domain.route import Agent
+
+ASKING_S = 5.0
+"""How long a first run waits for a tool to say its version or its login."""
 
 # What a tool needs to find its settings and its keyring, and to get through a proxy.
 _INHERITED = (
@@ -67,6 +71,7 @@ class CliProvider(Provider):
             price=price,
             efforts=known_efforts(model) if model and cli.effort else None,
             unavailable=self.unavailable(),
+            prepare_s=ASKING_S + 10,  # With time to end a tool that never answers.
             agent=Agent(
                 billing="subscription" if self._subscribed else "api",
                 cannot_read=self.cannot(edit=False),
@@ -81,12 +86,13 @@ class CliProvider(Provider):
         if self._driven_as or not (program := self.program):
             return
         cli, env = self.cli, self.environment()
-        if self._subscribed and cli.login and cli.login.api_key:
-            state = await detect.login(program, env, cli.login)
-            if state == "api-key":
-                raise Unbilled(self.wrong_login(state) or "")
-        if cli.majors and (found := await detect.version(program, env, cli.version)):
-            cli = cli.majors.get(found.partition(".")[0], cli)
+        with anyio.move_on_after(ASKING_S):  # No answer is unknown, which blocks nothing.
+            if self._subscribed and cli.login and cli.login.api_key:
+                state = await detect.login(program, env, cli.login)
+                if state == "api-key":
+                    raise Unbilled(self.wrong_login(state) or "")
+            if cli.majors and (found := await detect.version(program, env, cli.version)):
+                cli = cli.majors.get(found.partition(".")[0], cli)
         self._driven_as = cli
 
     async def complete(self, call: Call, on_text: OnText) -> Reply:

@@ -42,7 +42,8 @@ CLAUDE_CODE = Cli(
     login=Login(
         args=("auth", "status"),
         logged_out=r'"loggedIn": *false',
-        api_key=r'"authMethod": *"(api_key|third_party)|"apiKeySource": *"(?!none)',
+        api_key=r'(?s)\A(?=.*"loggedIn").*'
+        r'("authMethod": *"(api_key|third_party)|"apiKeySource": *"(?!none))',
         logged_in=r'"loggedIn": *true',
     ),
     install="npm install --global @anthropic-ai/claude-code",
@@ -66,7 +67,7 @@ CODEX = Cli(
     login=Login(
         args=("login", "status"),
         logged_out="Not logged in",
-        api_key="API key",
+        api_key="API key configured|Logged in .*API key",
         logged_in="Logged in",
     ),
     install="npm install --global @openai/codex",

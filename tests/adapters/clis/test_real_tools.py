@@ -275,6 +275,14 @@ async def test_a_stored_api_key_is_not_taken_for_a_subscription(rig):
     assert not rig.server.requests
 
 
+@only("claude-code")
+async def test_a_key_in_its_own_settings_is_not_taken_for_a_subscription(rig):
+    rig.write(".claude/settings.json", {"env": {"ANTHROPIC_API_KEY": KEY}})
+    with pytest.raises(Unbilled, match="logged in with an API key"):
+        await run(rig, provider=rig.provider(billing="subscription"))
+    assert not rig.server.requests
+
+
 ACP = {
     "gemini-cli": ["--acp", "--skip-trust", "--model=gemini-2.5-flash"],
     "opencode-1": ["acp"],

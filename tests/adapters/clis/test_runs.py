@@ -2,12 +2,14 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from decimal import Decimal
 from pathlib import Path
 
 import anyio
 import pytest
 
+import botledger
 from botledger.adapters.clis import run
 from botledger.adapters.clis.readers.pi import PiReader
 from botledger.application.ports.provider import Unbilled
@@ -107,6 +109,34 @@ async def test_a_key_goes_only_where_an_api_route_names_it(
     await ask(tool('[ "$1" = exec ] && env > seen', "codex", **settings), folder=tmp_path)
     seen = (line.partition("=") for line in (tmp_path / "seen").read_text().splitlines())
     assert {name for name, _, value in seen if value == "from-the-host"} == passed
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "is_refused"),
+    [
+        ("codex", "Logged in using an API key - sk-***", True),
+        ("codex", "API key configured - sk-***", True),
+        ("codex", "Logged in using ChatGPT", False),
+        ("codex", "Unknown command. To use an API key, see the manual.", False),
+        ("claude-code", '{\n"loggedIn": true,\n"authMethod": "api_key"\n}', True),
+        ("claude-code", '{\n"apiKeySource": "apiKeyHelper",\n"loggedIn": true\n}', True),
+        ("claude-code", '{"loggedIn": true, "apiKeySource": "none"}', False),
+        ("claude-code", '{"type": "system", "apiKeySource": "ANTHROPIC_API_KEY"}', False),
+    ],
+)
+async def test_only_a_recognised_login_by_key_bars_a_subscription(tool, name, said, is_refused):
+    provider = tool(prints(said), name, billing="subscription")
+    with pytest.raises(Unbilled, match="with an API key") if is_refused else nullcontext():
+        await provider.prepare()
+
+
+async def test_a_login_question_that_hangs_does_not_block_a_short_task(tmp_path, monkeypatch):
+    monkeypatch.setattr("botledger.adapters.clis.provider.ASKING_S", 0.3)
+    route = {"provider": "codex", "billing": "subscription"}
+    route["command"] = script(tmp_path / "tool", "sleep 600")
+    async with botledger.open(tmp_path / "home", settings={"routes": {"coder": route}}) as ledger:
+        result = await ledger.run("Explain", timeout=0.1)
+    assert (result.state, result.reason, result.receipts[0].usage) == ("failed", "timeout", None)
 
 
 async def test_what_cannot_start_is_unbilled(tool, tmp_path):
