@@ -14,7 +14,7 @@ from botledger.adapters.clis.readers.base import Reader
 from botledger.adapters.processes import Process
 from botledger.application.ports.provider import OnText, OutcomeUnknown, Unbilled
 from botledger.domain.call import Errand, Fault, Reply
-from botledger.domain.money import ZERO, dollars
+from botledger.domain.money import ZERO, Usd, dollars
 from botledger.domain.pricing import Usage
 
 MAX_OUTPUT_BYTES = 64 * 2**20
@@ -109,8 +109,14 @@ class Run:
         reader, price, ceiling = self._reader, self._errand.price, self._errand.ceiling_usd
         if ceiling is None or not reader.steps:
             return False
-        spent = reader.cost or (price.cost(reader.usage) if price and reader.usage else ZERO)
+        spent = self._reported() or (price.cost(reader.usage) if price and reader.usage else ZERO)
         return bool(spent) and spent >= ceiling
+
+    def _reported(self) -> Usd | None:
+        """Where the route says that the model costs money, a zero is the tool's lack of a price."""
+        price = self._errand.price
+        is_unpriced = self._reader.zero_rated and price and not price.is_free
+        return None if is_unpriced else self._reader.cost
 
     def _ceiling_fault(self) -> Fault:
         ceiling = self._errand.ceiling_usd
@@ -177,7 +183,7 @@ class Run:
 
     def _evidence(self, whole: bool) -> Reply:
         reader = self._reader
-        usage, cost = reader.usage, reader.cost
+        usage, cost = reader.usage, self._reported()
         if usage == Usage(0, 0) and not cost:  # Tools print zeros for what they did not learn.
             usage, cost = None, None
         reply = Reply(

@@ -9,7 +9,7 @@ import msgspec
 from acp import schema
 from pydantic import BaseModel
 
-from botledger.adapters.clis.readers.base import Job, Json, Reader, dollars
+from botledger.adapters.clis.readers.base import Job, Json, Reader, read_usd
 from botledger.domain.pricing import Usage
 
 _INITIALIZE, _NEW, _PROMPT = "initialize", "session/new", "session/prompt"
@@ -81,7 +81,8 @@ class AcpReader(Reader):
         """Both figures are the session's totals so far."""
         self.steps += 1
         if update.cost and update.cost.currency == "USD":
-            self.cost = dollars(update.cost.amount)
+            self.cost = read_usd(update.cost.amount)
+            self.zero_rated = self.cost == 0
         used = update.cumulative_usage
         if used and used.input_tokens is not None and used.output_tokens is not None:
             read, written = used.cached_read_tokens or 0, used.cached_write_tokens or 0

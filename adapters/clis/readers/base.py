@@ -64,6 +64,8 @@ class Reader:
         self.models: set[str] = set()
         self.events = self.steps = 0
         self.totalled = self.gaps = self.cost_unknown = False
+        self.zero_rated = False
+        """It put $0 on real work, which is also what such a tool does when it has no price."""
         self.silent = True
         self.worked = False
         """A model may have been paid."""
@@ -111,16 +113,17 @@ class Reader:
 
     def step(self, usage: Usage, cost: object = None) -> None:
         """What one more request to a model used."""
-        amount = None if cost is None else dollars(cost)
+        amount = None if cost is None else read_usd(cost)
         self.steps += 1
         self.worked |= any(astuple(usage))
         self.usage = summed([self.usage or Usage(0, 0), usage])
         self.cost_unknown |= amount is None
+        self.zero_rated |= amount == 0 and any(astuple(usage))
         self.cost = None if amount is None or self.cost_unknown else add(self.cost or 0, amount)
 
     def total(self, usage: Usage, raw: Json, cost: object = None) -> None:
         """What the whole run used. It replaces the steps."""
-        amount = None if cost is None else dollars(cost)
+        amount = None if cost is None else read_usd(cost)
         self.usage, self.raw_usage, self.cost = usage, dict(raw), amount
         self.worked |= any(astuple(usage)) or bool(amount)
         self.totalled, self.gaps = True, False
@@ -170,7 +173,7 @@ def summed(usages: Iterable[Usage]) -> Usage:
     return Usage(*map(sum, zip(*map(astuple, usages), strict=True)))
 
 
-def dollars(amount: Any) -> Usd:
+def read_usd(amount: Any) -> Usd:
     """Tools add money up in floats, whose noise is dropped here."""
     if type(amount) not in (int, float):
         raise TypeError("Not an amount.")

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import botledger
 from botledger.adapters.clis import refusals
 from botledger.adapters.clis.readers.base import Job
 from botledger.adapters.clis.registry import BUILT_IN
@@ -127,6 +128,25 @@ async def test_impossible_counts_are_unknown_and_the_answer_is_kept(play):
 async def test_a_reported_zero_is_an_amount(play):
     reply = await play("opencode", changed("opencode-2.2.5-tool", "0.00114", "0"))
     assert reply.reported_usd == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "recording", "rate", "cost", "held"),
+    [
+        ("pi", "pi-1.11.0", 10, "0.021", 0),
+        ("pi", "pi-1.11.0", 0, "0", 0),
+        ("opencode", "opencode-2.2.5", 10, None, 2),  # It does not say which model worked.
+    ],
+)
+async def test_a_zero_for_real_tokens_yields_to_the_routes_price(
+    tmp_path, name, recording, rate, cost, held
+):
+    command = script(tmp_path / "tool", prints(*changed(f"{recording}-tool", "0.00114", "0")))
+    route = {"provider": name, "command": command, "model": "mock-model"}
+    route["price"] = {"input": rate, "output": rate}
+    async with botledger.open(tmp_path / "home", settings={"routes": {"coder": route}}) as ledger:
+        result = await ledger.run("Explain")
+    assert (result.cost_usd, result.held_usd) == (cost and Decimal(cost), held)
 
 
 async def test_a_subscription_run_reports_tokens_and_no_dollars(play):
