@@ -79,8 +79,11 @@ class Worktrees:
             patch = git("diff-tree", "--patch", "--binary", "--full-index", *pair, cwd=store)
             return Diff(origin.root, _files(store, pair), patch)
 
-    def fits(self, diff: Diff, *, reverse: bool = False) -> None:
-        applying.fits(diff, reverse=reverse)
+    def fits(self, diff: Diff) -> None:
+        applying.fits(diff)
+
+    def remainder(self, diff: Diff) -> Diff | None:
+        return applying.remainder(diff)
 
     def apply(self, diff: Diff) -> None:
         with self._locked("applying"):

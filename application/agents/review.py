@@ -19,7 +19,7 @@ from botledger.application.settlement import settle
 from botledger.domain import attempt, changes, course, task
 from botledger.domain.attempt import ATTEMPT
 from botledger.domain.bill import FREE, UNBILLED
-from botledger.domain.changes import APPLY_ROUTE, CHANGES, Changes, Conflict, Diff, File, State
+from botledger.domain.changes import APPLY_ROUTE, CHANGES, Changes, Diff, File, State
 from botledger.domain.errors import Refused, WrongState
 from botledger.domain.money import ZERO
 from botledger.domain.request import Terms
@@ -56,10 +56,10 @@ class Review:
             raise WrongState(
                 f"The diff of task {id} is not stored. Apply it on the machine that ran it."
             )
-        is_there = was_cut_off and await self._is_there(diff)
-        if not is_there:
-            await run_sync(self._workspaces.fits, diff)
-        await self._write(id, found, None if is_there else diff, actor)
+        left = await run_sync(self._workspaces.remainder, diff) if was_cut_off else diff
+        if left:
+            await run_sync(self._workspaces.fits, left)
+        await self._write(id, found, left, actor)
         name = changes.worktree_name(id, found)
         with suppress(Refused):  # They are applied. The result shows a worktree that is left.
             await run_sync(partial(self._workspaces.tidy, name, keep_ignored=False))
@@ -85,13 +85,6 @@ class Review:
             if fresh := await self._editing.collect(root, found, keep=has_ended):
                 return root, await self._journal.read(lambda s: s.load(CHANGES, root)), fresh
         return root, found, diff
-
-    async def _is_there(self, diff: Diff) -> bool:
-        try:
-            await run_sync(partial(self._workspaces.fits, diff, reverse=True))
-        except Conflict:
-            return False
-        return True
 
     async def _write(self, id: str, seen: Changes, diff: Diff | None, actor: str | None) -> None:
         """One Attempt, in a task of its own. With no diff, an earlier one proved to have landed."""

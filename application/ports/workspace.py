@@ -23,8 +23,11 @@ class Workspaces(Protocol):
     def collect(self, name: str) -> Diff | None:
         """All that has changed since it was made. None if it is not on this machine."""
 
-    def fits(self, diff: Diff, *, reverse: bool = False) -> None:
-        """Raise `Conflict` unless the diff could be applied, or taken back."""
+    def fits(self, diff: Diff) -> None:
+        """Raise `Conflict` unless the diff could be applied."""
+
+    def remainder(self, diff: Diff) -> Diff | None:
+        """The files that an apply which was cut off did not write. None if it wrote them all."""
 
     def apply(self, diff: Diff) -> None:
         """All of it, or raise `Refused` with the checkout as it was."""

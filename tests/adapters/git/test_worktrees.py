@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 import tempfile
@@ -9,7 +10,6 @@ from hypothesis import strategies as st
 
 from botledger import Conflict, Refused
 from botledger.adapters.git import Worktrees, applying
-from botledger.adapters.git.command import GitFailed
 from tests.support.agents import contents, git, put, repository
 
 
@@ -150,21 +150,62 @@ def test_a_conflict_in_one_file_applies_none(trees, repo):
     assert contents(repo) == before
 
 
-def test_a_write_that_fails_halfway_is_taken_back(trees, repo, monkeypatch):
-    put(opened(trees, repo), {"a.txt": "agent\n", "b.txt": None, "new/c.txt": "agent\n"})
-    before, real = contents(repo), applying._apply
+@pytest.fixture
+def mixed(trees, tmp_path):
+    """A checkout, and a worktree with eight changes of different kinds."""
+    files = {"a": "1\n", "dir/in": "x", "link": "x", "run.sh": "x", "z.bin": b"\0\1"}
+    repo = repository(tmp_path / "repo", files)
+    tree = opened(trees, repo)
+    shutil.rmtree(tree / "dir")
+    put(tree, {"a": "1\ndiff --git a b\n", "dir": "x", "link": None, "new/c": "", "z.bin": b"\0\2"})
+    put(tree, {"zz": "last\n"})
+    (tree / "link").symlink_to("a")
+    (tree / "run.sh").chmod(0o755)
+    return repo, tree
 
-    def disk_fills(diff, scratch, *options):
-        output = real(diff, scratch, *options)
-        if not options:
-            raise GitFailed("No space left on device")
-        return output
 
-    monkeypatch.setattr(applying, "_apply", disk_fills)
+def cut_off(monkeypatch, repo, files, error):
+    """Raise in place of the write to the checkout that follows so many."""
+    real, count = applying._mirror, itertools.count()
+
+    def mirror(name, source, target):
+        if target == repo and next(count) == files:
+            raise error
+        real(name, source, target)
+
+    monkeypatch.setattr(applying, "_mirror", mirror)
+
+
+@pytest.mark.parametrize("files", [2, 7])
+def test_a_write_that_fails_halfway_is_taken_back(trees, mixed, monkeypatch, files):
+    repo, _ = mixed
+    before = contents(repo)
+    cut_off(monkeypatch, repo, files, OSError("No space left on device"))
     with pytest.raises(Refused, match="Nothing was applied: No space left"):
         trees.apply(trees.collect("t-1"))
     assert contents(repo) == before
     assert not (repo / "new").exists()
+
+
+@pytest.mark.parametrize("files", range(8))
+def test_a_kill_between_files_loses_none_and_the_rest_can_follow(trees, mixed, monkeypatch, files):
+    repo, tree = mixed
+    before, after, diff = contents(repo), contents(tree), trees.collect("t-1")
+    cut_off(monkeypatch, repo, files, SystemExit)
+    with pytest.raises(SystemExit):
+        trees.apply(diff)
+    now = contents(repo)
+    assert all(now.get(name) in (before.get(name), after.get(name)) for name in before | after)
+    trees.apply(trees.remainder(diff))
+    assert contents(repo) == after
+
+
+def test_a_change_that_may_have_been_written_is_not_made_twice(trees, tmp_path):
+    repo = repository(tmp_path / "repo", {"a": "x\n" * 9})
+    put(opened(trees, repo), {"a": "x\n" * 10})
+    trees.apply(diff := trees.collect("t-1"))
+    with pytest.raises(Conflict, match="a does not show whether"):
+        trees.remainder(diff)
 
 
 def test_a_worktree_with_commits_that_no_diff_shows_is_not_tidied_away(trees, repo):
