@@ -32,10 +32,12 @@ def check(outage: Outage | None, route: str, now: datetime) -> None:
 
 
 def observe(outage: Outage | None, attempt: Attempt, at: datetime) -> Outage | None:
-    """Fold in an Attempt that has just started, ended or been reconciled."""
+    """Fold in an Attempt that has just changed."""
     ended = attempt.ended
     if attempt.started.hold_usd == 0:
         return None
+    if attempt.checked or attempt.score is not None:
+        return outage  # A verdict on an answer, which may be long past, is no news of the route.
     if ended is None:
         if outage and outage.paused_until:  # A probe. The rest wait for its outcome.
             return Outage(outage.unknowns, outage.probes + 1, at + _pause(outage.probes + 1))

@@ -231,6 +231,15 @@ async def test_an_outage_pauses_the_route_and_probes_it_ever_less_often(tmp_path
         assert (await ledger.spend()).held_usd == 4 * HOLD
 
 
+async def test_scoring_an_old_answer_does_not_end_an_outage(tmp_path):
+    provider = ScriptedProvider("ok", otherwise=OutcomeUnknown("500"))
+    async with opened(tmp_path, provider, clock=FakeClock()) as ledger:
+        old, *_ = [await ledger.run("Go") for _ in range(4)]
+        await ledger.record_outcome(old.id, 1)
+        with pytest.raises(RoutePaused):
+            await ledger.run("Go")
+
+
 async def test_spend_groups_by_route_tenant_and_label(tmp_path):
     providers = {name: ScriptedProvider(otherwise=costing("0.01")) for name in "ab"}
     async with opened(tmp_path, providers) as ledger:
