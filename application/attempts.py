@@ -218,6 +218,8 @@ class Attempts:
             found = session.find(ATTEMPT, flight.id) if flight.id else None
             if not flight.id or not found or found.started.owner != flight.owner:
                 return
+            if found.has_own_ending:  # This very job landed, though the store said otherwise.
+                return
             running = session.load(TASK, flight.intent.task)
             if flight.ending:
                 ended = _put_away(session, flight.intent, flight.ending, running)

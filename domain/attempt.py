@@ -134,6 +134,11 @@ class Attempt:
         return self.ended.bill.at_least_usd if self.ended else None
 
     @property
+    def has_own_ending(self) -> bool:
+        """Its owner ended it. Otherwise any ending is a guess that was made for a lost owner."""
+        return self.ended is not None and self.ended.cause != "owner-lost"
+
+    @property
     def is_tool(self) -> bool:
         return self.started.route.startswith(TOOL_ROUTE)
 
@@ -171,7 +176,7 @@ def start(_: None, started: Started) -> list[Event]:
 
 def end(attempt: Attempt, ended: Ended) -> list[Event]:
     """Record the outcome once. Only the owner's late receipt can replace a guess made for it."""
-    if attempt.ended and (attempt.ended.cause != "owner-lost" or ended.cause == "owner-lost"):
+    if attempt.has_own_ending or (attempt.ended and ended.cause == "owner-lost"):
         return []
     if attempt.ended and ended.outcome == "unknown":
         return []
