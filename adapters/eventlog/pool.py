@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any, Generic, Protocol, TypeVar
 
 from botledger.application.forks import ForkHooks
@@ -22,10 +22,12 @@ C = TypeVar("C", bound=Lockable)
 class Pool(ABC, Generic[C]):
     """Readers have connections of their own, so that a long read never delays a commit."""
 
-    def __init__(self, writer: C, readers: Sequence[C]) -> None:
+    def __init__(self, writer: C, reader: Callable[[], C] | None) -> None:
+        """With no way to make a `reader`, the one connection does everything."""
         self._writer = writer
-        self._readers = readers
-        self._connections = [writer, *readers]
+        self._lookout = reader() if reader else writer
+        self._readers = [reader() for _ in range(READERS)] if reader else []
+        self._connections = [writer, self._lookout, *self._readers] if reader else [writer]
         _FORKS.add(self)
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
 
 from botledger.adapters.eventlog import tables
 from botledger.adapters.eventlog.owners import Owners
-from botledger.adapters.eventlog.pool import READERS, Pool
+from botledger.adapters.eventlog.pool import Pool
 from botledger.adapters.eventlog.tables import EVENTS_TABLE, Tables, create_statements
 from botledger.application.ports.clock import Clock, SystemClock
 from botledger.domain.errors import StoreError
@@ -43,11 +44,14 @@ class SqliteStore(Pool["_Connection"]):
     def __init__(self, path: Path | None, clock: Clock) -> None:
         self._path = path
         owners = self._owners = Owners(path and path.with_name(f"{path.name}-owners"))
-        readers = [_Connection(path, clock, owners) for _ in range(READERS if path else 0)]
-        super().__init__(_Connection(path, clock, owners), readers)
+        connection = partial(_Connection, path, clock, owners)
+        super().__init__(connection(), connection if path else None)
 
     def read(self) -> AbstractContextManager["_Connection"]:
         return self._transaction(self._reader(), "BEGIN")
+
+    def glance(self) -> AbstractContextManager["_Connection"]:
+        return self._transaction(self._lookout, "BEGIN")
 
     def write(self) -> AbstractContextManager["_Connection"]:
         return self._transaction(self._writer, "BEGIN IMMEDIATE")

@@ -168,7 +168,7 @@ class StoreContract:
     def test_the_time_is_the_given_clocks(self) -> None:
         clock = FakeClock()
         with self._opened(clock) as store:
-            for begin in (store.read, store.write):
+            for begin in (store.read, store.glance, store.write):
                 clock.advance(5)
                 with begin() as reader:
                     assert reader.now() == clock.now()

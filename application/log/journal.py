@@ -180,7 +180,7 @@ class Journal:
                 self._commit(orders)
                 _wake(orders)
             elif self._watchers:
-                with suppress(StoreError), self.store.read() as reader:
+                with suppress(StoreError), self.store.glance() as reader:
                     self._catch_up(reader)
 
     def _take(self) -> list[_Order | None]:

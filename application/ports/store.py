@@ -119,6 +119,10 @@ class Store(Protocol):
 
     def read(self) -> AbstractContextManager[Reader]: ...
 
+    def glance(self) -> AbstractContextManager[Reader]:
+        """A `read` for the thread that commits, so it must never queue behind other reads."""
+        ...
+
     def write(self) -> AbstractContextManager[Transaction]:
         """Commits durably on leaving the block, or rolls back if it raises."""
         ...

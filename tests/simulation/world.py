@@ -113,6 +113,8 @@ class Process:
         with self.world.store.read() as reader:
             yield _Transaction(reader, self)
 
+    glance = read
+
     @contextmanager
     def write(self):
         self._reach()

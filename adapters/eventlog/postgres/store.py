@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -18,7 +19,7 @@ from eventsourcing.persistence import StoredEvent
 from psycopg.adapt import Transformer
 
 from botledger.adapters.eventlog import tables
-from botledger.adapters.eventlog.pool import READERS, Pool
+from botledger.adapters.eventlog.pool import Pool
 from botledger.adapters.eventlog.postgres.owners import Owner, liveness
 from botledger.adapters.eventlog.postgres.recorder import ORDERED_TEXT, Recorder
 from botledger.adapters.eventlog.postgres.rows import ROWS_TABLE, LongKeyed
@@ -43,11 +44,14 @@ class PostgresStore(Pool["_Session"]):
     def __init__(self, url: str, clock: Clock | None) -> None:
         server = Server(url)
         owner = self._owner = Owner(server)
-        readers = [_Session(server, clock, owner, writes=False) for _ in range(READERS)]
-        super().__init__(_Session(server, clock, owner, writes=True), readers)
+        session = partial(_Session, server, clock, owner)
+        super().__init__(session(writes=True), partial(session, writes=False))
 
     def read(self) -> AbstractContextManager["_Session"]:
         return self._reader().transaction()
+
+    def glance(self) -> AbstractContextManager["_Session"]:
+        return self._lookout.transaction()
 
     def write(self) -> AbstractContextManager["_Session"]:
         return self._writer.transaction()

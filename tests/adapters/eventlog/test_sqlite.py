@@ -2,10 +2,15 @@
 
 import os
 import shutil
+from contextlib import ExitStack, closing
 
+import anyio
 import pytest
 
 import botledger
+from botledger.adapters.eventlog.pool import READERS
+from botledger.adapters.eventlog.sqlite import connect
+from botledger.application.log.journal import ANY_STREAM, Journal
 from botledger.testing import ScriptedProvider
 from tests.support.outside import missing
 
@@ -135,3 +140,16 @@ def test_the_hold_is_synced_before_the_call_and_the_receipt_before_the_return(on
         if '"@' in line or ("sync(" in line and "ledger.db-wal>" in line)
     ]
     assert steps[steps.index("open") + 1 :][:12] == ["sync", "sent", "sync", "retu"] * 3
+
+
+@pytest.mark.anyio
+async def test_long_reads_on_every_connection_delay_no_commit(tmp_path):
+    store = connect(f"sqlite:{tmp_path / 'log'}", None)
+    journal = Journal(store)
+    with closing(journal), ExitStack() as reads:
+        await journal.write(lambda session: None)
+        for _ in range(READERS):
+            reads.enter_context(store.read())
+        with journal.watching(ANY_STREAM, lambda name: None), anyio.fail_after(10):
+            await anyio.sleep(0.3)  # The idle writer now looks for other processes' events.
+            assert await journal.write(lambda session: "committed") == "committed"
