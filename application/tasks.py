@@ -18,6 +18,7 @@ from botledger.application.running.planned import Planned
 from botledger.application.running.run import OnProgress, Run, Tenure
 from botledger.application.running.runner import Runner, follow
 from botledger.application.submissions import Duplicate
+from botledger.application.worker import MAX_CONCURRENCY, Worker
 from botledger.domain import book, plan, task
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.errors import BadInput, NotFound, Refused, WrongState
@@ -28,6 +29,8 @@ Work = Preview | tuple[Request, Terms]
 """A preview to run as it is, or a request to plan first."""
 
 _LOOK_FOR_THE_DEAD_S = 0.5
+_UNOWNED = ("queued", "waiting")
+_OWNED = ("running", "cancelling")
 
 
 class Tasks:
@@ -70,7 +73,7 @@ class Tasks:
             return result
         except Refused as refusal:
             original = await self._original(refusal, what, key)
-        return await self.wait(original)
+        return await self._see_through(original, on_progress)
 
     async def submit(self, what: Work, key: str | None) -> Result:
         def queue(session: Session) -> Result:
@@ -101,12 +104,8 @@ class Tasks:
 
     async def wait(self, id: str, timeout: float | None = None) -> Result:
         """The task once it has ended, or as it is after `timeout` seconds."""
-        bell = Bell()
-        with anyio.move_on_after(timeout), self._journal.watching(TASK.stream(id), bell.ring):
-            while (result := await self.show(id)).ended_at is None:
-                await self._journal.write_if_needed(recovery.recover)
-                await bell.wait(_LOOK_FOR_THE_DEAD_S)
-            return result
+        with anyio.move_on_after(timeout):
+            return await self._wait_while(id, (*_UNOWNED, *_OWNED))
         return await self.show(id)
 
     async def cancel(self, id: str, actor: str | None) -> Result:
@@ -146,6 +145,24 @@ class Tasks:
         run.opening = lambda session: reopen(session.owner, session)
         run.on_progress = on_progress
         return await self._runner.finish(run)
+
+    async def _see_through(self, id: str, on_progress: OnProgress | None) -> Result:
+        """Await a key's task. One that was submitted is run here, since there may be no worker."""
+        result = await self._wait_while(id, _OWNED)
+        if result.ended_at:
+            return result
+        make = partial(Worker, self._journal, self._runner, MAX_CONCURRENCY, id, on_progress)
+        async with Worker.running(make, 0) as worker:
+            await worker.idle()
+        return await self._wait_while(id, _OWNED)
+
+    async def _wait_while(self, id: str, states: tuple[str, ...]) -> Result:
+        bell = Bell()
+        with self._journal.watching(TASK.stream(id), bell.ring):
+            while (result := await self.show(id)).state in states:
+                await self._journal.write_if_needed(recovery.recover)
+                await bell.wait(_LOOK_FOR_THE_DEAD_S)
+        return result
 
     async def _confirmable(self, what: Work, key: str | None) -> tuple[Preview, str | None]:
         digest = _digest(what, key)

@@ -30,6 +30,24 @@ async def test_a_submitted_task_waits_for_a_worker_of_any_process(tmp_path):
             assert (await ledger.wait(queued.id)).text == "done"
 
 
+async def test_run_with_the_key_of_a_queued_task_needs_no_worker(tmp_path):
+    provider = ScriptedProvider("done")
+    async with opened(tmp_path, provider) as ledger:
+        queued, other = await ledger.submit("Go", key="k"), await ledger.submit("Other")
+        with anyio.fail_after(10):
+            result = await ledger.run("Go", key="k")
+        assert (result.id, result.text, len(provider.calls)) == (queued.id, "done", 1)
+        assert (await ledger.show(other.id)).state == "queued"
+
+
+async def test_run_with_the_key_of_a_submitted_task_does_not_wait_for_a_later_day(tmp_path):
+    async with opened(tmp_path, ScriptedProvider(), {"daily_usd": 0}) as ledger:
+        queued = await ledger.submit("Go", key="k")
+        with anyio.fail_after(10):
+            result = await ledger.run("Go", key="k")
+    assert (result.id, result.state, result.error[:11]) == (queued.id, "waiting", "Daily limit")
+
+
 async def test_a_worker_keeps_to_its_concurrency(tmp_path):
     gate = Gate()
     async with opened(tmp_path, ScriptedProvider(otherwise=gate)) as ledger:
