@@ -49,6 +49,10 @@ class HostAttempt:
         text: str | None = None,
     ) -> None:
         """Give the cost, or the usage to be priced by the route. With neither, the hold stays."""
+        if hasattr(self._flight, "result"):
+            raise WrongState(f"The block has ended. To give a cost now, reconcile task {self.id}.")
+        if self._flight.ending:
+            raise WrongState("This attempt is already recorded. Give each call its own attempt.")
         try:
             reply = Reply(
                 text or "",

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from botledger import BudgetExceeded, KeyConflict, Unbilled, Usage
+from botledger import BudgetExceeded, KeyConflict, Unbilled, Usage, WrongState
 from botledger.testing import ScriptedProvider
 from tests.support.ledgers import opened
 
@@ -27,6 +27,18 @@ async def test_the_hold_is_committed_before_the_block_and_settled_after_it(ledge
         Decimal("0.02"),
         0,
     )
+
+
+async def test_a_cost_that_would_not_count_is_refused(ledger):
+    async with ledger.attempt(max_usd="0.50") as attempt:
+        attempt.record(cost_usd="0.02")
+        with pytest.raises(WrongState, match="already recorded"):
+            attempt.record(cost_usd="0.01")
+    assert attempt.result.cost_usd == Decimal("0.02")
+    async with ledger.attempt(max_usd="0.50") as attempt:
+        pass
+    with pytest.raises(WrongState, match="reconcile"):
+        attempt.record(cost_usd="0.01")
 
 
 async def test_usage_is_priced_by_the_route(ledger):
