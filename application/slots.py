@@ -25,21 +25,27 @@ UNBOUNDED = Slots()
 
 
 class BoundedSlots(Slots):
-    def __init__(self, size: int, on_rest: Callable[[], object]) -> None:
+    def __init__(self, size: int, on_free: Callable[[], object]) -> None:
+        self._size = size
         self._free = anyio.Semaphore(size, fast_acquire=True)
-        self._on_rest = on_rest
+        self._on_free = on_free
         self.at_rest = 0
+
+    @property
+    def in_use(self) -> int:
+        return self._size - self._free.value
 
     async def take(self) -> None:
         await self._free.acquire()
 
     def give_back(self) -> None:
         self._free.release()
+        self._on_free()
 
     @contextmanager
     def resting(self) -> Iterator[None]:
         self.at_rest += 1
-        self._on_rest()
+        self._on_free()
         try:
             yield
         finally:

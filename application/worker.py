@@ -93,7 +93,8 @@ class Worker:
                     _log.warning("%s The worker will try again.", error)
                     await anyio.sleep(2 * _LOOK_AGAIN_S)
                 await self._bell.wait(_LOOK_AGAIN_S)
-            while self._taken > self._slots.at_rest:
+            # One package of a team may rest while another has a call in flight.
+            while self._slots.in_use or self._taken > self._slots.at_rest:
                 await self._bell.wait()
 
     async def _take_more(self, group: TaskGroup) -> None:

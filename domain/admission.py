@@ -97,6 +97,16 @@ def check(
         raise Crowded(_refusal(crowded, hold, is_ceiling), crowded.scope, now + CROWDED_FOR)
 
 
+def has_eased(before: Sequence[Cap], after: Sequence[Cap]) -> bool:
+    """Whether a limit has risen or gone, or a hold of unknown cost has been released."""
+    now = {(cap.scope, cap.period): cap for cap in after}
+    pairs = ((old, now.get((old.scope, old.period))) for old in before)
+    return any(
+        new is None or new.limit > old.limit or new.tally.unknown < old.tally.unknown
+        for old, new in pairs
+    )
+
+
 def _refusal(cap: Cap, hold: Usd, is_ceiling: bool) -> str:
     tally = cap.tally
     whose = "" if cap.scope == GLOBAL or cap.period == "task" else f" for {cap.scope}"

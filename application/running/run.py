@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 import anyio
 from attrs import define, frozen
 
-from botledger.application import endings, recovery, results
+from botledger.application import endings, limits, recovery, results
 from botledger.application.agents.editing import Editing
 from botledger.application.attempts import Attempts
 from botledger.application.log.journal import Job, Journal
@@ -19,7 +19,8 @@ from botledger.application.ports.clock import Clock
 from botledger.application.results import Result
 from botledger.application.routes import RouteTable
 from botledger.application.slots import UNBOUNDED, Slots
-from botledger.domain import task
+from botledger.domain import admission, task
+from botledger.domain.admission import Cap
 from botledger.domain.errors import Refused, StoreError
 from botledger.domain.request import Terms
 from botledger.domain.task import TASK, Ended, WaitsFor
@@ -95,6 +96,8 @@ class Run:
     """Does the work, until the task ends or has to wait."""
     opening: Job[object] | None = None
     """What makes the task ours, if it is not yet. A refusal of the first call undoes it."""
+    caps: Sequence[Cap] = ()
+    """As they were when a worker took the task."""
     slots: Slots = UNBOUNDED
     on_progress: OnProgress | None = None
 
@@ -114,8 +117,14 @@ class Run:
     def stand_back(self, session: Session, id: str, refusal: Refused) -> Result:
         """Record a refusal. Only submitted work waits for a later window."""
         if refusal.retry_at and session.load(TASK, self.id).round.background:
-            return self.wait(session, id, "budget", refusal.retry_at, str(refusal))
+            until = self.next_try(session, refusal.retry_at)
+            return self.wait(session, id, "budget", until, str(refusal))
         return self.end(session, id, task.refused(refusal, session.keep(id, str(refusal))))
+
+    def next_try(self, session: Session, retry_at: datetime) -> datetime:
+        """At once, if room was made while the task was ours: only those that wait are resumed."""
+        caps = limits.caps(session, self.terms, self.id, limits.windows(session))
+        return session.now if admission.has_eased(self.caps, caps) else retry_at
 
     def wait(
         self, session: Session, id: str, waits_for: WaitsFor, until: datetime, why: str

@@ -6,6 +6,7 @@ from typing import Protocol
 import anyio
 from anyio.lowlevel import current_token
 
+from botledger.application import limits
 from botledger.application.agents.editing import Editing
 from botledger.application.attempts import Attempts
 from botledger.application.checks import NO_FUNCTIONS, Functions
@@ -53,9 +54,11 @@ class Runner:
         """Take up a submission from where the log has it."""
         id, found = tenure.id, session.load(TASK, tenure.id)
         if found.created.kind == "turn":
-            return Run(tenure=tenure, terms=found.terms, course=self._turns.resume(session, id))
-        course = partial(follow, restore(session, id, functions))
-        return Run(tenure=tenure, terms=found.terms, course=course)
+            course = self._turns.resume(session, id)
+        else:
+            course = partial(follow, restore(session, id, functions))
+        caps = limits.caps(session, found.terms, id, limits.windows(session))
+        return Run(tenure=tenure, terms=found.terms, course=course, caps=caps)
 
     async def finish(self, run: Run) -> Result:
         """Run it until it ends or has to wait. A stop request from any process cuts it off."""

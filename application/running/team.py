@@ -85,7 +85,7 @@ class TeamRun:
         if ended is None:
             waits = (part.deferred for part in parts.values() if part.deferred)
             if first := min(waits, key=lambda wait: wait.until, default=None):
-                wait = session.now, first.until, first.why
+                wait = session.now, run.next_try(session, first.until), first.why
                 session.execute(TASK, run.id, task.defer, run.owner, *wait)
             return results.load(session, run.id)
         if ended.outcome == "succeeded":

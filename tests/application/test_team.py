@@ -111,3 +111,39 @@ async def test_a_submitted_team_goes_on_the_next_day_from_where_the_budget_stopp
         clock.advance(86_400)
         assert (await ledger.wait(id)).text == "OUT-d"
     assert sorted(map(step_of, provider.calls)) == list("abcd")
+
+
+async def test_shutdown_gives_a_packages_call_its_grace_while_another_package_rests(tmp_path):
+    gate = Gate("OUT-a")
+    provider = by_step(a=gate, b=Unbilled("429", retryable=True, retry_after=50))
+
+    async def answer_late():
+        await anyio.sleep(0.2)
+        gate.open()
+
+    async with opened(tmp_path, provider) as ledger, anyio.create_task_group() as group:
+        id = (await ledger.submit("Job", mode="team", steps=STEPS[:2])).id
+        async with ledger.worker():
+            await gate.reached()
+            while not any(receipt.state for receipt in (await ledger.show(id)).receipts):
+                await anyio.sleep(0.01)
+            group.start_soon(answer_late)
+        result = await ledger.show(id)
+    assert (result.state, states(result)) == ("queued", ["succeeded", "queued"])
+
+
+async def test_a_limit_that_rises_while_the_team_still_runs_reaches_its_waiting_package(tmp_path):
+    gate = Gate(costing("0"))
+    providers = {"free": ScriptedProvider(gate), "paid": ScriptedProvider()}
+    routes = {"free": {"price": {"input": 0, "output": 0}}}
+    steps = [Step("a", "DO-a", route="free"), Step("b", "DO-b", route="paid")]
+    async with (
+        opened(tmp_path, providers, {"daily_usd": "0.05"}, routes, clock=FakeClock()) as ledger,
+        ledger.worker(),
+    ):
+        id = (await ledger.submit("Job", mode="team", steps=steps)).id
+        while states(await ledger.show(id)) != ["running", "waiting"]:
+            await anyio.sleep(0.01)
+        await ledger.set_limits(daily_usd=1)
+        gate.open()
+        assert (await ledger.wait(id, timeout=10)).state == "succeeded"
