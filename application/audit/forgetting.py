@@ -32,14 +32,22 @@ def _delegated_by(session: Session, id: str) -> Iterable[str]:
 
 def _summaries_of(session: Session, id: str) -> Iterable[str]:
     turns = (session.load(TASK, each) for each in family.with_descendants(session, id))
-    chats = (turn.created.conversation for turn in turns)
-    return (summary_owner(c) for c in chats if c and session.load(CONVERSATION, c).segments > 1)
+    return _summaries(session, filter(None, (turn.created.conversation for turn in turns)))
 
 
 def summaries_in(session: Session, group: Group) -> Iterable[str]:
     """Any member's summary may draw on any post."""
-    chats = (conversation_id(group.chat_of(member)) for member in group.heard)
-    return (summary_owner(c) for c in chats if session.load(CONVERSATION, c).segments > 1)
+    return _summaries(session, (conversation_id(group.chat_of(each)) for each in group.heard))
+
+
+def _summaries(session: Session, chats: Iterable[str]) -> Iterable[str]:
+    """A running turn has its chat in memory, and would send it again, or summarise it."""
+    for id in chats:
+        chat = session.load(CONVERSATION, id)
+        if chat.turn and (latest := session.load(TASK, chat.turn)).state == "running":
+            task.check_forgettable(latest, chat.turn)
+        if chat.segments > 1:
+            yield summary_owner(id)
 
 
 def _summaries_of_group(session: Session, id: str) -> Iterable[str]:

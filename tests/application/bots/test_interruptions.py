@@ -9,7 +9,7 @@ import botledger
 from botledger.application.running.runner import Runner
 from botledger.testing import FakeClock, ScriptedProvider
 from tests.support.bots import calls, results
-from tests.support.ledgers import bytes_on_disk, opened, until
+from tests.support.ledgers import Gate, bytes_on_disk, opened, until
 
 pytestmark = pytest.mark.anyio
 
@@ -158,3 +158,17 @@ async def test_a_stop_between_a_claim_and_its_run_is_no_error(tmp_path, monkeypa
         async with ledger.worker():
             result = await ledger.wait(queued.id)
     assert (result.state, len(provider.calls), caplog.messages) == ("cancelled", 0, [])
+
+
+async def test_no_turn_is_forgotten_while_a_later_one_holds_its_text(tmp_path):
+    provider = ScriptedProvider("Noted", gate := Gate())
+    async with opened(tmp_path, provider) as ledger:
+        await ledger.bots.create("b", route="main")
+        first = await ledger.bots.chat("b", "My name is Ozymandias")
+        async with anyio.create_task_group() as group:
+            group.start_soon(ledger.bots.chat, "b", "Go on")
+            await gate.reached()
+            with pytest.raises(botledger.WrongState, match="nothing was erased"):
+                await ledger.audit.forget(first.id)
+            gate.open()
+        await ledger.audit.forget(first.id)
