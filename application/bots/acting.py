@@ -12,7 +12,7 @@ from botledger.application.attempts import Ending, Intent
 from botledger.application.background import plain_task_group
 from botledger.application.bots import cards
 from botledger.application.bots.state import Turn
-from botledger.application.bots.toolbox import Errand, LedgerTool, Toolbox, Wait, arguments_of
+from botledger.application.bots.toolbox import Invocation, LedgerTool, Toolbox, Wait, arguments_of
 from botledger.application.bots.trimming import Booking, Trimming, most_tokens
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import CutOff, Tool, ToolContext, ToolError
@@ -68,7 +68,7 @@ class Acting:
         if (first := next(allowed, None)) is None:
             return None
         if isinstance(first.tool, LedgerTool):
-            return await self._commit(first, partial(self._errand, first.tool))
+            return await self._commit(first, partial(self._invoke, first.tool))
         if not first.only_reads:
             return await self._write(first, first.tool)
         reads = [first, *islice(takewhile(lambda a: a.only_reads, allowed), MAX_AT_ONCE - 1)]
@@ -181,7 +181,7 @@ class Acting:
             current = session.load(BOT, turn.bot.id)
             bot.authorise(current, turn.bot.version, 0, session.now)
             said = session.load(CONVERSATION, turn.conversation).said
-            errand = Errand(
+            invocation = Invocation(
                 task=turn.id,
                 bot=current,
                 call=allowed.call,
@@ -190,7 +190,7 @@ class Acting:
                 table=self._services.table,
             )
             try:
-                answer = decide(session, errand)
+                answer = decide(session, invocation)
                 result = self._result(allowed.call, answer) if isinstance(answer, str) else None
             except ToolError as error:
                 answer, result = None, self._failure(allowed.call, error)
@@ -208,10 +208,10 @@ class Acting:
         return outcome
 
     @staticmethod
-    def _errand(tool: LedgerTool, session: Session, errand: Errand) -> str | Wait:
+    def _invoke(tool: LedgerTool, session: Session, invocation: Invocation) -> str | Wait:
         """The ledger's refusal of a model's request is the model's to hear."""
         try:
-            return session.atomically(lambda session: tool.run(session, errand))
+            return session.atomically(lambda session: tool.run(session, invocation))
         except (BadInput, Refused) as refusal:
             raise ToolError(str(refusal)) from None
 

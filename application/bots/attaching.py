@@ -13,7 +13,7 @@ from pathlib import Path
 from anyio import to_thread
 from attrs import frozen
 
-from botledger.application.bots.toolbox import Errand, LedgerTool
+from botledger.application.bots.toolbox import Invocation, LedgerTool
 from botledger.application.bots.trimming import most_tokens
 from botledger.application.documents import text_of
 from botledger.application.log.session import Session
@@ -94,16 +94,20 @@ def _id(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:8]
 
 
-def _read(session: Session, errand: Errand) -> str:
-    chat = session.load(CONVERSATION, session.load(TASK, errand.task).created.conversation or "")
-    asked = errand.arguments
+def _read(session: Session, invocation: Invocation) -> str:
+    chat = session.load(
+        CONVERSATION, session.load(TASK, invocation.task).created.conversation or ""
+    )
+    asked = invocation.arguments
     line, column = (int(asked.get(name, 1)) for name in ("start_line", "start_column"))
     for turn in dict.fromkeys(said.task for said in reversed(chat.segment)):
         found = session.find(TASK, turn)  # A post about a group's goal may be no turn's.
         request = session.text(turn, found.created.request, Request) if found else None
         for whole in request.messages[:-1] if request else ():
             if _id(whole.text) == asked["id"]:
-                return passage(whole.text, line, column, _room(errand.table, errand.bot, 1)).told()
+                return passage(
+                    whole.text, line, column, _room(invocation.table, invocation.bot, 1)
+                ).told()
     raise ToolError("This chat has no attachment with that id. Ask the user to attach it again.")
 
 

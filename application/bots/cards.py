@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from attrs import frozen
 
 from botledger.application import family
-from botledger.application.bots.toolbox import Errand, LedgerTool, Wait
+from botledger.application.bots.toolbox import Invocation, LedgerTool, Wait
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import ToolError
@@ -16,7 +16,7 @@ from botledger.domain.errors import NotFound
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolCall, ToolSpec
 
-Decide = Callable[[Session, Errand], str | Wait | None]
+Decide = Callable[[Session, Invocation], str | Wait | None]
 """Gives a call its result, makes it wait, or lets it pass."""
 
 
@@ -32,15 +32,17 @@ class OpenCard:
     expires_at: datetime
 
 
-def approval(session: Session, errand: Errand) -> Wait | None:
-    if errand.call.name in errand.bot.bindings.trusted and not _carried_over(session, errand):
+def approval(session: Session, invocation: Invocation) -> Wait | None:
+    if invocation.call.name in invocation.bot.bindings.trusted and not _carried_over(
+        session, invocation
+    ):
         return None
-    heard = put(session, errand, "approval")
+    heard = put(session, invocation, "approval")
     return heard if isinstance(heard, Wait) else None
 
 
-def _ask_user(session: Session, errand: Errand) -> str | Wait:
-    return put(session, errand, "question")
+def _ask_user(session: Session, invocation: Invocation) -> str | Wait:
+    return put(session, invocation, "question")
 
 
 ASK_USER = LedgerTool(
@@ -57,31 +59,31 @@ ASK_USER = LedgerTool(
 )
 
 
-def put(session: Session, errand: Errand, kind: Kind) -> str | Wait:
+def put(session: Session, invocation: Invocation, kind: Kind) -> str | Wait:
     """What the person said. A denial, or silence, is an error for the model."""
-    id = _carried_over(session, errand) or errand.card
+    id = _carried_over(session, invocation) or invocation.card
     if session.find(CARD, id) is None:
-        expires = session.now + timedelta(seconds=errand.bot.bindings.patience_s)
-        asked = Asked(kind, errand.bot.id, session.keep(id, errand.call), expires)
+        expires = session.now + timedelta(seconds=invocation.bot.bindings.patience_s)
+        asked = Asked(kind, invocation.bot.id, session.keep(id, invocation.call), expires)
         session.create(CARD, id, card.ask, asked)
     found = session.execute(CARD, id, card.expire, session.now)
     if found.closed is None:
         wanted = {"question": "an answer", "credential": "a credential"}.get(
-            kind, f"approval of {errand.call.name}"
+            kind, f"approval of {invocation.call.name}"
         )
-        why = f"{errand.bot.name} waits for {wanted}. See `botledger cards`."
+        why = f"{invocation.bot.name} waits for {wanted}. See `botledger cards`."
         return Wait("person", found.asked.expires_at, why)
     if not isinstance(found.closed, Answered):
         raise ToolError("Nobody answered in time, so this was not done.")
     said = session.text(id, found.closed.text, str) or ""
-    if not found.closed.approved or not session.is_text(id, found.asked.call, errand.call):
+    if not found.closed.approved or not session.is_text(id, found.asked.call, invocation.call):
         raise ToolError(f"The user declined. {said}".strip())
     return said
 
 
-def _carried_over(session: Session, errand: Errand) -> str | None:
+def _carried_over(session: Session, invocation: Invocation) -> str | None:
     """The call's card from before the bindings changed, if that still decides it."""
-    for id in card.earlier_ids(errand.card):
+    for id in card.earlier_ids(invocation.card):
         if found := session.find(CARD, id):
             return id if found.outlives_bindings else None
     return None

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 
 from botledger.application import limits, results
 from botledger.application.bots import beginning, roster
-from botledger.application.bots.toolbox import Errand, LedgerTool, Wait
+from botledger.application.bots.toolbox import Invocation, LedgerTool, Wait
 from botledger.application.ids import new_id
 from botledger.application.learning.knowledge import Knowledge
 from botledger.application.log import codec, views
@@ -125,29 +125,29 @@ def _hand_over(
 # The tools of a Main Bot
 
 
-def _route_task(knowledge: Knowledge, session: Session, errand: Errand) -> str:
-    asked, parent = errand.arguments, session.load(TASK, errand.task)
-    delegation.check_may_delegate(errand.bot, parent.terms, len(parent.children))
+def _route_task(knowledge: Knowledge, session: Session, invocation: Invocation) -> str:
+    asked, parent = invocation.arguments, session.load(TASK, invocation.task)
+    delegation.check_may_delegate(invocation.bot, parent.terms, len(parent.children))
     request = Request(messages=(Message("user", asked["task"]),))
     terms = evolve(
-        parent.terms, root=parent.terms.root or errand.task, deadline=parent.round.deadline
+        parent.terms, root=parent.terms.root or invocation.task, deadline=parent.round.deadline
     )
     need = Need(
         asked.get("preset") or "balanced",
         tuple(asked.get("tools") or ()),
         bot=asked.get("bot") or None,
     )
-    ranking = preview(knowledge, session, errand.table, request, terms, need).ranking
+    ranking = preview(knowledge, session, invocation.table, request, terms, need).ranking
     if asked.get("preview"):
         return codec.encode(ranking).decode()
-    _hand_over(session, id := new_id(), ranking.bot, request, terms, parent=errand.task)
-    session.execute(TASK, errand.task, task.delegate, id)
+    _hand_over(session, id := new_id(), ranking.bot, request, terms, parent=invocation.task)
+    session.execute(TASK, invocation.task, task.delegate, id)
     return codec.encode({"id": id, "bot": ranking.bot, "state": "queued"}).decode()
 
 
-def _status(session: Session, errand: Errand) -> str | Wait:
-    own = session.load(TASK, errand.task)
-    ids = [errand.arguments["id"]] if errand.arguments.get("id") else own.children
+def _status(session: Session, invocation: Invocation) -> str | Wait:
+    own = session.load(TASK, invocation.task)
+    ids = [invocation.arguments["id"]] if invocation.arguments.get("id") else own.children
     for id in ids:
         child = session.find(TASK, id) if id.isalnum() else None
         parent = session.find(TASK, child.created.parent or id) if child else None
@@ -155,7 +155,7 @@ def _status(session: Session, errand: Errand) -> str | Wait:
             raise ToolError("You delegated no task with that id in this conversation.")
     found = [results.load(session, id) for id in ids]
     running = [each.id for each in found if each.ended_at is None and each.id in own.children]
-    if running and errand.arguments.get("wait", True):
+    if running and invocation.arguments.get("wait", True):
         return Wait("tasks", session.now + _LOOK_AGAIN, f"It waits for {', '.join(running)}.")
     told = [{"id": r.id, "state": r.state, "answer": r.answer, "error": r.error} for r in found]
     return codec.encode(told).decode()

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from attrs import frozen
 
-from botledger.application.bots.toolbox import Errand, LedgerTool
+from botledger.application.bots.toolbox import Invocation, LedgerTool
 from botledger.application.log import codec
 from botledger.application.log.session import Session
 from botledger.application.routes import RouteTable
@@ -117,22 +117,24 @@ def choose(
     return status(session, table, bot, conversation)
 
 
-def _conversation(session: Session, errand: Errand) -> str:
-    return session.load(TASK, errand.task).created.conversation or ""
+def _conversation(session: Session, invocation: Invocation) -> str:
+    return session.load(TASK, invocation.task).created.conversation or ""
 
 
-def _set_effort(session: Session, errand: Errand) -> str:
+def _set_effort(session: Session, invocation: Invocation) -> str:
     why, where = (
-        session.keep(errand.task, errand.arguments["reason"]),
-        _conversation(session, errand),
+        session.keep(invocation.task, invocation.arguments["reason"]),
+        _conversation(session, invocation),
     )
-    level = errand.arguments["level"]
-    chosen = choose(session, errand.table, errand.bot, where, level, why, errand.bot.scope)
+    level = invocation.arguments["level"]
+    chosen = choose(
+        session, invocation.table, invocation.bot, where, level, why, invocation.bot.scope
+    )
     return f"Effort is {chosen.manual or 'automatic'} from the next step."
 
 
-def _effort_status(session: Session, errand: Errand) -> str:
-    found = status(session, errand.table, errand.bot, _conversation(session, errand))
+def _effort_status(session: Session, invocation: Invocation) -> str:
+    found = status(session, invocation.table, invocation.bot, _conversation(session, invocation))
     return codec.encode(found).decode()
 
 

@@ -30,7 +30,7 @@ class Wait:
 
 
 @frozen(kw_only=True)
-class Errand:
+class Invocation:
     """One call of a ledger tool."""
 
     task: str
@@ -47,7 +47,7 @@ class LedgerTool:
     """A tool whose only effect is on the log. It commits with its result, so it acts once."""
 
     spec: ToolSpec
-    run: Callable[[Session, Errand], str | Wait]
+    run: Callable[[Session, Invocation], str | Wait]
     comes_with: Callable[[Bot], bool] | None = None
     """Which Bots have it without a grant. If there is such a rule, it cannot be granted."""
 

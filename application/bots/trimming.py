@@ -11,7 +11,7 @@ from attrs import frozen
 
 from botledger.application.bots import roster
 from botledger.application.bots.state import Turn
-from botledger.application.bots.toolbox import Errand, LedgerTool
+from botledger.application.bots.toolbox import Invocation, LedgerTool
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import Tool, ToolContext, ToolError
@@ -193,15 +193,17 @@ def _original(session: Session, where: str, id: int) -> str | None:
     return session.text(found.task, found.text, str) if found else None
 
 
-def _recall(session: Session, errand: Errand) -> str:
-    where = session.load(TASK, errand.task).created.conversation or ""
-    asked: dict[str, Any] = {n: v if n == "unit" else int(v) for n, v in errand.arguments.items()}
+def _recall(session: Session, invocation: Invocation) -> str:
+    where = session.load(TASK, invocation.task).created.conversation or ""
+    asked: dict[str, Any] = {
+        n: v if n == "unit" else int(v) for n, v in invocation.arguments.items()
+    }
     if (original := _original(session, where, asked["id"])) is None:
         raise ToolError(f"This chat has no output {asked['id']}. Make the call again.")
-    most = _chars(original, most_tokens(errand.table, errand.bot)) * 9 // 10
+    most = _chars(original, most_tokens(invocation.table, invocation.bot)) * 9 // 10
     text = recall.recall(original, most=most, **asked)
-    books = Books(where, errand.bot.id, errand.task)
-    books.book(session, "reread", estimate_tokens(text), route_of(errand.table, errand.bot))
+    books = Books(where, invocation.bot.id, invocation.task)
+    books.book(session, "reread", estimate_tokens(text), route_of(invocation.table, invocation.bot))
     return text
 
 

@@ -13,7 +13,7 @@ from attrs import frozen
 from botledger.application import intake
 from botledger.application.bots import cards
 from botledger.application.bots.cards import OpenCard
-from botledger.application.bots.toolbox import Errand, LedgerTool, Wait
+from botledger.application.bots.toolbox import Invocation, LedgerTool, Wait
 from botledger.application.connectors.granted import REQUEST_CREDENTIAL, Granted
 from botledger.application.connectors.keeper import key_of
 from botledger.application.log.journal import Journal
@@ -58,11 +58,11 @@ def request_tool(granted: Granted) -> LedgerTool:
         names = {grant.connector for grant in found.bindings.grants} & granted.settings.keys()
         return [key_of(name, each) for name in names for each in granted.settings[name].credentials]
 
-    def request(session: Session, errand: Errand) -> str | Wait:
-        key, known = key_of(**errand.arguments), within_reach(errand.bot)
+    def request(session: Session, invocation: Invocation) -> str | Wait:
+        key, known = key_of(**invocation.arguments), within_reach(invocation.bot)
         if key not in known:
             raise ToolError(f"None of your connectors has that credential. {suggest(key, known)}")
-        heard = cards.put(session, errand, "credential")
+        heard = cards.put(session, invocation, "credential")
         return heard if isinstance(heard, Wait) else "The user has set it. Call the tool again."
 
     return LedgerTool(_SPEC, request, lambda found: bool(within_reach(found)))

@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import frozen
 
-from botledger.application.bots.toolbox import Errand, LedgerTool
+from botledger.application.bots.toolbox import Invocation, LedgerTool
 from botledger.application.groups import goals, reading
 from botledger.application.groups.floor import STATUS_TOOL
 from botledger.application.groups.goals import Author
@@ -61,37 +61,41 @@ def load(session: Session, id: str, bot: str) -> Briefing:
     )
 
 
-def _author(session: Session, errand: Errand, *, admin: bool = False) -> Author:
+def _author(session: Session, invocation: Invocation, *, admin: bool = False) -> Author:
     """By the group as it is in this commit, not as it was when the tool was offered."""
-    found = group_of(session, errand.task)
+    found = group_of(session, invocation.task)
     assert found
-    group.check_member(found, errand.bot.id, admin=admin)
-    return Author(found.id, errand.task, errand.bot.scope, errand.bot.id)
+    group.check_member(found, invocation.bot.id, admin=admin)
+    return Author(found.id, invocation.task, invocation.bot.scope, invocation.bot.id)
 
 
-def _words(errand: Errand, name: str) -> str:
-    return errand.table.secrets.mask(storable(errand.arguments[name]))
+def _words(invocation: Invocation, name: str) -> str:
+    return invocation.table.secrets.mask(storable(invocation.arguments[name]))
 
 
-def _status(session: Session, errand: Errand) -> str:
-    found = session.load(GROUP, _author(session, errand).group)
+def _status(session: Session, invocation: Invocation) -> str:
+    found = session.load(GROUP, _author(session, invocation).group)
     return codec.encode(reading.goal_status(session, found)).decode()
 
 
-def _report(session: Session, errand: Errand) -> str:
-    by, stage, task = _author(session, errand), errand.arguments["stage"], errand.arguments["task"]
-    return goals.report(session, by, int(stage), int(task), _words(errand, "result")).standing
+def _report(session: Session, invocation: Invocation) -> str:
+    by, stage, task = (
+        _author(session, invocation),
+        invocation.arguments["stage"],
+        invocation.arguments["task"],
+    )
+    return goals.report(session, by, int(stage), int(task), _words(invocation, "result")).standing
 
 
-def _pass(session: Session, errand: Errand) -> str:
-    by, stage = _author(session, errand, admin=True), int(errand.arguments["stage"])
-    return goals.pass_stage(session, by, stage, _words(errand, "evidence")).standing
+def _pass(session: Session, invocation: Invocation) -> str:
+    by, stage = _author(session, invocation, admin=True), int(invocation.arguments["stage"])
+    return goals.pass_stage(session, by, stage, _words(invocation, "evidence")).standing
 
 
-def _rework(session: Session, errand: Errand) -> str:
-    by, stage = _author(session, errand, admin=True), int(errand.arguments["stage"])
-    tasks = [int(task) for task in errand.arguments.get("tasks") or ()]
-    return goals.rework(session, by, stage, tasks, _words(errand, "reason")).standing
+def _rework(session: Session, invocation: Invocation) -> str:
+    by, stage = _author(session, invocation, admin=True), int(invocation.arguments["stage"])
+    tasks = [int(task) for task in invocation.arguments.get("tasks") or ()]
+    return goals.rework(session, by, stage, tasks, _words(invocation, "reason")).standing
 
 
 def _spec(name: str, description: str, **properties: dict[str, Any]) -> ToolSpec:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from botledger.application.bots import cards
-from botledger.application.bots.toolbox import Errand, LedgerTool, Wait
+from botledger.application.bots.toolbox import Invocation, LedgerTool, Wait
 from botledger.application.ids import new_id
 from botledger.application.log import views
 from botledger.application.log.session import Session
@@ -18,17 +18,17 @@ from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec
 
 
-def _read(session: Session, errand: Errand) -> str:
-    terms, asked = session.load(TASK, errand.task).terms, errand.arguments.get("name")
+def _read(session: Session, invocation: Invocation) -> str:
+    terms, asked = session.load(TASK, invocation.task).terms, invocation.arguments.get("name")
     if not asked:
-        offers = recalling.offers(session, errand.bot, terms)
+        offers = recalling.offers(session, invocation.bot, terms)
         return "\n\n".join(offer.text for offer in offers) or "Nothing is remembered yet."
     name, known, found = memory.name_of(asked), set[str](), list[str]()
-    for _, each, wording in recalling.accepted(session, errand.bot, terms):
+    for _, each, wording in recalling.accepted(session, invocation.bot, terms):
         known.add(wording.name)
         if wording.name == name:
             found.append(f"The {each.proposed.kind} {name}:\n{wording.text}")
-    for address in recalling.addresses(session, errand.bot, terms):
+    for address in recalling.addresses(session, invocation.bot, terms):
         known.update(index := pages.index(session, address))
         if name in index:
             text = pages.page_of(session, address, index[name]).text
@@ -38,43 +38,43 @@ def _read(session: Session, errand: Errand) -> str:
     return "\n\n".join(found)
 
 
-def _remember(kind: Kind, session: Session, errand: Errand) -> str | Wait:
-    terms, asked = session.load(TASK, errand.task).terms, errand.arguments
-    has = recalling.addresses(session, errand.bot, terms)
+def _remember(kind: Kind, session: Session, invocation: Invocation) -> str | Wait:
+    terms, asked = session.load(TASK, invocation.task).terms, invocation.arguments
+    has = recalling.addresses(session, invocation.bot, terms)
     address = next((a for a in has if (a.kind, a.tenant) == (kind, terms.tenant)), None)
     if address is None:
         raise ToolError("This conversation is not one of a group of yours.")
     entry, replaces = memory.tidy(asked["text"]), memory.tidy(asked.get("replaces", ""))
-    pages.check_secrets(errand.table, asked.get("topic", ""), entry, of_model=True)
+    pages.check_secrets(invocation.table, asked.get("topic", ""), entry, of_model=True)
     page = pages.read(session, address, memory.name_of(asked.get("topic") or MAIN))
     text = memory.amended(page.text, entry, replaces)
     if text == page.text:
         return "The memory already reads so."
     memory.check_size(page.topic, text)
-    is_trusted = errand.call.name in errand.bot.bindings.trusted
-    if not is_trusted and (wait := cards.approval(session, errand)):
+    is_trusted = invocation.call.name in invocation.bot.bindings.trusted
+    if not is_trusted and (wait := cards.approval(session, invocation)):
         return wait
-    by = Author(terms.actor, errand.bot.id, errand.task)
+    by = Author(terms.actor, invocation.bot.id, invocation.task)
     pages.write(session, address, Page(page.topic, text, page.revision), by)
     return "Remembered."
 
 
-def _propose(session: Session, errand: Errand) -> str:
-    terms, asked, id = session.load(TASK, errand.task).terms, errand.arguments, new_id()
-    pages.check_secrets(errand.table, *asked.values(), of_model=True)
+def _propose(session: Session, invocation: Invocation) -> str:
+    terms, asked, id = session.load(TASK, invocation.task).terms, invocation.arguments, new_id()
+    pages.check_secrets(invocation.table, *asked.values(), of_model=True)
     name, purpose = memory.name_of(asked["name"], "Its name"), " ".join(asked["purpose"].split())
     wording, is_rule = Wording(name, purpose, memory.tidy(asked["text"])), asked["kind"] == "rule"
-    folders = errand.bot.bindings.folders if is_rule and not terms.project else ()
+    folders = invocation.bot.bindings.folders if is_rule and not terms.project else ()
     proposed = Proposed(
         kind=asked["kind"],
-        bot=errand.bot.id,
+        bot=invocation.bot.id,
         tenant=terms.tenant,
-        task=errand.task,
+        task=invocation.task,
         wording=session.keep(memory_proposal.text_owner(id), wording),
         project=terms.project if is_rule else None,
         folder=folders[0] if folders else None,
     )
-    earlier = proposals.standing(session, views.turn_key(errand.bot.id, terms.tenant))
+    earlier = proposals.standing(session, views.turn_key(invocation.bot.id, terms.tenant))
     pending = sum(each.state == "pending" for _, each, _ in earlier)
     session.create(SUGGESTION, id, memory_proposal.propose, proposed, wording, pending)
     return f"Proposed as {id}. It applies only if the owner accepts it."
