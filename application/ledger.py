@@ -169,9 +169,12 @@ class Ledger:
     ) -> Result:
         """Run a task that did not succeed again, with new Attempts. Finished packages are kept."""
         who = intake.actor(actor)
-        return await self._tasks.retry(
+        result = await self._tasks.retry(
             id, who, Functions(check, answer), background=background, on_progress=on_progress
         )
+        if result.delegated and not background:
+            return await self.bots.resume(id, on_progress=on_progress)
+        return result
 
     async def reconcile(
         self,

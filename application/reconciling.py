@@ -11,7 +11,7 @@ from botledger.domain import attempt, task, team
 from botledger.domain.attempt import Attempt
 from botledger.domain.errors import WrongState
 from botledger.domain.ruling import Ruling
-from botledger.domain.task import TASK, Ended
+from botledger.domain.task import TASK
 
 
 def reconcile_task(session: Session, id: str, ruling: Ruling) -> Result:
@@ -53,7 +53,7 @@ def _apply(session: Session, doubts: dict[str, Attempt], ruling: Ruling) -> None
     for id in dict.fromkeys(map(attempt.task_of, doubts)):
         tried = family.attempts(session, id, this_round=True).values()
         if all(each.outcome != "unknown" for each in tried):
-            session.execute(TASK, id, task.resolve, Ended(ruling.outcome, "reconciled"))
+            session.execute(TASK, id, task.resolve, ruling.ending(list(tried)))
     for id in dict.fromkeys(map(task.root_of, doubts)):
         if (parts := family.packages(session, id)) and (ended := team.ending(parts.values())):
             session.execute(TASK, id, task.resolve, ended)

@@ -1,6 +1,6 @@
 """What a person found out about calls whose outcome or cost was unknown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from attrs import frozen
 
@@ -10,6 +10,7 @@ from botledger.domain.attempt import Attempt
 from botledger.domain.errors import BadInput, WrongState
 from botledger.domain.money import Usd
 from botledger.domain.request import check_choice, check_name
+from botledger.domain.task import Ended
 
 MAX_NOTE_CHARS = 10_000
 
@@ -28,6 +29,13 @@ class Ruling:
             raise BadInput(f"The note must say how you know, in up to {MAX_NOTE_CHARS} characters.")
         if self.actor is not None:
             check_name(self.actor, "actor")
+
+    def ending(self, tried: Sequence[Attempt]) -> Ended:
+        """A tool's write that went through is not yet an answer, so its turn can be retried."""
+        is_unanswered = (
+            self.outcome == "succeeded" and tried and tried[-1].is_tool and tried[-1].started.bot
+        )
+        return Ended("failed" if is_unanswered else self.outcome, "reconciled")
 
     def costs(self, doubts: Mapping[str, Attempt]) -> dict[str, Usd]:
         """The cost in equal shares, among the calls that have none. The shares add up exactly."""

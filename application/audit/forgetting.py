@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 
 from botledger.application import family, recovery
 from botledger.application.agents import editing
+from botledger.application.bots import roster
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import book, goal, memory_proposal, schedule, task
+from botledger.domain import book, bot, goal, memory_proposal, schedule, task
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.conversation import CONVERSATION, conversation_id, summary_owner
 from botledger.domain.errors import NotFound, WrongState
 from botledger.domain.group import GROUP, Group
+from botledger.domain.schedule import SCHEDULE
 from botledger.domain.task import TASK
 
 Finder = Callable[[Session, str], Iterable[str]]
@@ -91,6 +93,11 @@ OF_TENANT: tuple[Finder, ...] = (
 
 
 def owners_of_task(session: Session, id: str) -> list[str]:
+    """`id` may also be a schedule's, or "bot:NAME" for every role that the Bot has had."""
+    if str(id).startswith("bot:"):
+        return [bot.text_owner(roster.named(session, id.removeprefix("bot:")).id)]
+    if str(id).isalnum() and session.find(SCHEDULE, id):
+        return [schedule.text_owner(id)]
     if family.named(session, id).created.kind == "package":
         raise WrongState(f"{id} is one package of a team. Name its task, {task.root_of(id)}.")
     return [id]

@@ -26,6 +26,7 @@ class OpenCard:
     kind: Kind
     task: str
     bot: str
+    tenant: str | None
     tool: str
     arguments: str
     """The very text that the tool will be given."""
@@ -98,6 +99,7 @@ def open_cards(session: Session, of: str | None) -> tuple[OpenCard, ...]:
             kind=asked.kind,
             task=task.root_of(prefix + rest),
             bot=asked.bot,
+            tenant=session.load(TASK, task.root_of(prefix + rest)).terms.tenant,
             tool=call.name,
             arguments=call.arguments,
             expires_at=asked.expires_at,

@@ -170,9 +170,12 @@ class Bots:
 
     # Cards
 
-    async def cards(self, task: str | None = None) -> tuple[OpenCard, ...]:
-        """What Bots wait to hear: all of it, or that of one task and what it delegated."""
-        return await self._journal.read(lambda session: cards.open_cards(session, task))
+    async def cards(
+        self, task: str | None = None, *, tenant: str | None = None
+    ) -> tuple[OpenCard, ...]:
+        """What Bots wait to hear: all of it, one tenant's, or one task's with what it delegated."""
+        found = await self._journal.read(lambda session: cards.open_cards(session, task))
+        return tuple(card for card in found if tenant in (None, card.tenant))
 
     async def approve(self, card: str, *, actor: str | None = None) -> str:
         """Queue the card's turn, whose id is returned, for a worker or for `resume`."""
@@ -235,4 +238,4 @@ class Bots:
 
 
 def _opened(name: str, chat: str, tenant: str | None) -> Opened:
-    return Opened(bot.id_of(name), bot.id_of(chat, "A chat's name"), tenant)
+    return Opened(bot.id_of(name), bot.id_of(chat, "A chat's name"), Terms(tenant=tenant).tenant)

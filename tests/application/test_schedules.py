@@ -128,6 +128,15 @@ async def test_forgetting_a_tenant_erases_its_schedules_text(ledger, tmp_path, c
     assert b"PRIVATE" not in bytes_on_disk(tmp_path)
 
 
+async def test_a_schedules_text_and_a_bots_roles_can_be_forgotten(ledger, tmp_path):
+    for role in ("An old PRIVATE role", "A new PRIVATE role"):
+        await ledger.bots.update("b", role=role)
+    for id in ("bot:B", (await ledger.schedules.add("b", "A PRIVATE report", every=HOUR)).id):
+        await ledger.audit.forget(id)
+    assert b"PRIVATE" not in bytes_on_disk(tmp_path)
+    assert (await ledger.audit.verify()).ok
+
+
 @given(st.integers(0, 4 * 24 * 4), st.sampled_from([(3, 8), (11, 1)]), st.sampled_from([1, 2]))
 def test_a_daily_job_runs_once_a_day_through_a_change_of_the_clocks(quarters, day, hour):
     instant = datetime(2030, *day, tzinfo=UTC) + quarters * HOUR / 4

@@ -6,7 +6,7 @@ from decimal import Decimal
 import anyio
 import pytest
 
-from botledger import BadInput, NoRoute, NotFound, StalePreview
+from botledger import BadInput, NoRoute, NotFound, StalePreview, Unbilled
 from botledger.testing import ScriptedProvider
 from tests.support.bots import calls, results
 from tests.support.ledgers import DIME, Gate, costing, opened
@@ -45,6 +45,17 @@ async def test_a_main_bot_waits_for_its_children_and_pays_for_them(tmp_path):
             "bot:b": Decimal("0.03"),
         }
         assert (await ledger.audit.verify()).ok
+
+
+async def test_a_retry_runs_what_it_delegates(tmp_path):
+    providers = {
+        "main": ScriptedProvider(Unbilled("401"), calls(to("a"), STATUS)),
+        "a": ScriptedProvider(),
+    }
+    async with opened(tmp_path, providers) as ledger:
+        await team(ledger, a={})
+        result = await ledger.retry((await ledger.bots.chat("boss", "Go")).id)
+    assert (result.state, result.delegated[0].state) == ("succeeded", "succeeded")
 
 
 async def test_a_child_counts_against_the_root_tasks_limit(tmp_path):

@@ -177,6 +177,8 @@ async def test_a_write_that_was_cut_off_is_unknown_and_is_not_run_again(home):
             await ledger.cancel((await ledger.tasks()).tasks[0].id)
         result = await running
         assert (result.state, result.writes[0].state) == ("unknown", "unknown")
+        noted = await ledger.reconcile(result.id, "succeeded", note="The mail arrived")
+        assert (noted.state, noted.writes[0].state) == ("failed", "succeeded")
         assert (await ledger.retry(result.id)).text == "I cannot tell"
     assert started == [1]
     assert "may have run" in results(provider.calls[1])[0].text
@@ -189,6 +191,7 @@ async def test_a_question_is_answered_or_its_turn_is_cancelled(home):
         await ledger.bots.create("b", route="main", tools=["ask_user"])
         await ledger.bots.chat("b", "Paint")
         (card,) = await ledger.bots.cards()
+        assert await ledger.bots.cards(tenant="acme") == ()
         with pytest.raises(BadInput, match="question"):
             await ledger.bots.approve(card.id)
         await ledger.bots.resume(await ledger.bots.answer(card.id, "Blue"))
