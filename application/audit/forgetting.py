@@ -10,7 +10,7 @@ from botledger.application.log.session import Session
 from botledger.domain import book, bot, goal, memory_proposal, schedule, task
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.conversation import CONVERSATION, conversation_id, summary_owner
-from botledger.domain.errors import NotFound, WrongState
+from botledger.domain.errors import NotFound
 from botledger.domain.group import GROUP, Group
 from botledger.domain.schedule import SCHEDULE
 from botledger.domain.task import TASK
@@ -96,10 +96,9 @@ def owners_of_task(session: Session, id: str) -> list[str]:
     """`id` may also be a schedule's, or "bot:NAME" for every role that the Bot has had."""
     if str(id).startswith("bot:"):
         return [bot.text_owner(roster.named(session, id.removeprefix("bot:")).id)]
-    if str(id).isalnum() and session.find(SCHEDULE, id):
+    if str(id).isalnum() and session.find(SCHEDULE, id) is not None:
         return [schedule.text_owner(id)]
-    if family.named(session, id).created.kind == "package":
-        raise WrongState(f"{id} is one package of a team. Name its task, {task.root_of(id)}.")
+    task.check_whole(family.named(session, id), id)
     return [id]
 
 
