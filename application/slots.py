@@ -30,13 +30,19 @@ class BoundedSlots(Slots):
         self._free = anyio.Semaphore(size, fast_acquire=True)
         self._on_free = on_free
         self.at_rest = 0
+        self.is_closed = False
 
     @property
     def in_use(self) -> int:
         return self._size - self._free.value
 
     async def take(self) -> None:
+        """Once closed, it waits to be cancelled: a call begun now might be cut off as unknown."""
         await self._free.acquire()
+        if self.is_closed:
+            self.give_back()
+            with self.resting():
+                await anyio.sleep_forever()
 
     def give_back(self) -> None:
         self._free.release()

@@ -54,20 +54,19 @@ class Worker:
         self._bell = Bell()
         self._slots = BoundedSlots(concurrency, self._bell.ring)
         self._taken = 0
-        self._stopping = False
         self._idle = anyio.Event()
 
     @staticmethod
     @asynccontextmanager
     async def running(make: Callable[[], "Worker"], grace_s: float) -> AsyncIterator["Worker"]:
-        """Work during the block. After it, take nothing new, and give calls in flight some time."""
+        """Work during the block. After it, start no call, and give those in flight some time."""
         worker = make()  # Here, because it belongs to the event loop that enters the block.
         async with plain_task_group() as group:
             serving = group.start_soon(worker._serve, group)
             try:
                 yield worker
             finally:
-                worker._stopping = True
+                worker._slots.is_closed = True
                 worker._bell.ring()
                 with anyio.move_on_after(grace_s):
                     await serving.wait()
@@ -83,7 +82,7 @@ class Worker:
     async def _serve(self, group: TaskGroup) -> None:
         swept_at = -_LOOK_AGAIN_S
         with self._journal.watching(ANY_STREAM, self._bell.ring):
-            while not self._stopping:
+            while not self._slots.is_closed:
                 try:
                     if anyio.current_time() - swept_at >= _LOOK_AGAIN_S:
                         await self._journal.write_if_needed(recovery.recover)

@@ -142,8 +142,26 @@ async def test_a_limit_that_rises_while_the_team_still_runs_reaches_its_waiting_
         ledger.worker(),
     ):
         id = (await ledger.submit("Job", mode="team", steps=steps)).id
-        while states(await ledger.show(id)) != ["running", "waiting"]:
-            await anyio.sleep(0.01)
+        with anyio.fail_after(20):
+            while states(await ledger.show(id)) != ["running", "waiting"]:
+                await anyio.sleep(0.01)
         await ledger.set_limits(daily_usd=1)
         gate.open()
         assert (await ledger.wait(id, timeout=10)).state == "succeeded"
+
+
+async def test_a_worker_that_is_shutting_down_starts_no_further_call(tmp_path):
+    gate = Gate("OUT-a")
+    provider = by_step(a=gate, c=Gate())
+
+    async def answer_late():
+        await anyio.sleep(0.1)
+        gate.open()
+
+    async with opened(tmp_path, provider) as ledger, anyio.create_task_group() as group:
+        id = (await ledger.submit("Job", mode="team", steps=[STEPS[0], STEPS[2]])).id
+        async with ledger.worker(grace=5):
+            await gate.reached()
+            group.start_soon(answer_late)
+        result = await ledger.show(id)
+    assert (result.state, states(result), result.held_usd) == ("queued", ["succeeded", "queued"], 0)
