@@ -68,6 +68,7 @@ async def send(
 
     async def on_text(text: str) -> None:
         if run.on_progress:
+            text = secrets.mask(storable(text))  # An agent may print its own environment.
             run.report(
                 Progress(run.id, package, "activity" if route.agent else "text", route.name, text)
             )

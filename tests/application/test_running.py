@@ -205,8 +205,9 @@ async def test_a_key_reaches_neither_the_model_nor_the_store_nor_an_error(tmp_pa
     provider = ScriptedProvider(echo, Unbilled(f"bad key {secret}"))
     routes = {"main": {**DIME, "api_key_env": "SOME_KEY"}}
     async with opened(tmp_path, provider, routes=routes) as ledger:
-        results = [await ledger.run(f"Use {secret}", labels={"k": secret}) for _ in range(2)]
-    assert secret not in repr((results, provider.calls))
+        options = {"labels": {"k": secret}, "on_progress": (shown := []).append}
+        results = [await ledger.run(f"Use {secret}", **options) for _ in range(2)]
+    assert secret not in repr((results, provider.calls, shown))
     assert secret.encode() not in bytes_on_disk(tmp_path)
 
 
