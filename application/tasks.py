@@ -110,7 +110,7 @@ class Tasks:
 
     async def cancel(self, id: str, actor: str | None) -> Result:
         def request_stop(session: Session) -> Result:
-            _submission(session, id)
+            task.check_whole(family.named(session, id), id)
             recovery.recover(session)
             endings.stop(session, id, actor)
             return results.load(session, id)
@@ -127,7 +127,7 @@ class Tasks:
         on_progress: OnProgress | None,
     ) -> Result:
         def reopen(owner: str | None, session: Session) -> Run:
-            _submission(session, id)
+            task.check_whole(family.named(session, id), id)
             recovery.recover(session)
             session.execute(TASK, id, task.retry, owner, actor)
             for part, package in family.packages(session, id).items():
@@ -198,8 +198,3 @@ def _digest(what: Work, key: str | None) -> str | None:
     if key is None and isinstance(what, Preview):
         key = what.id
     return submissions.key_digest(_parts(what)[1].tenant, key)
-
-
-def _submission(session: Session, id: str) -> None:
-    if family.named(session, id).created.kind == "package":
-        raise WrongState(f"{id} is one package of a team. Name its task, {task.root_of(id)}.")

@@ -277,6 +277,12 @@ def retry(task: Task, owner: str | None, actor: str | None) -> list[Event]:
     return [Retried(owner, actor)]
 
 
+def check_whole(task: Task, id: str) -> None:
+    """A team is stopped, retried and forgotten as one."""
+    if task.created.kind == "package":
+        raise WrongState(f"{id} is one package of a team. Name its task, {root_of(id)}.")
+
+
 def check_forgettable(task: Task, id: str) -> None:
     """An unfinished task still needs its prompt, and would write more text."""
     if task.ended is None:
