@@ -32,7 +32,7 @@ def post(
     `key` is a digest. Raises Duplicate if it was used before, and Busy during another round.
     """
     found = roster.named(session, name)
-    terms = _terms(found, terms)
+    terms = terms_in(found, terms)
     if key and (earlier := session.get(views.KEYS, key)):
         created = session.load(TASK, earlier).created  # Another member may be first by now.
         where = created.conversation if created.terms.group == found.id else ""
@@ -61,7 +61,7 @@ def go_on(session: Session, found: Group, terms: Terms | None, actor: str | None
     if terms is None:
         last = session.load(TASK, found.last_turn).terms if found.last_turn else Terms()
         terms = evolve(last, actor=actor, deadline=None)
-    terms = _terms(found, terms)
+    terms = terms_in(found, terms)
     if found.floor or found.queue or _goal_is_active(session, found):
         _call_next(session, session.execute(GROUP, found.id, group.reopen, actor), terms)
     else:
@@ -92,7 +92,7 @@ def is_busy(session: Session, found: Group) -> bool:
     return found.floor is not None and session.load(TASK, found.floor.task).ended is None
 
 
-def _terms(found: Group, terms: Terms) -> Terms:
+def terms_in(found: Group, terms: Terms) -> Terms:
     if terms.tenant not in (None, found.tenant):
         raise BadInput(f"Group {found.name} is not that tenant's. Create a group for the tenant.")
     return evolve(terms, tenant=found.tenant, group=found.id)

@@ -7,6 +7,7 @@ from attrs import frozen
 
 from botledger.application import intake, limits
 from botledger.application.bots import roster
+from botledger.application.groups import floor
 from botledger.application.groups import roster as groups
 from botledger.application.ids import new_id
 from botledger.application.intake import TurnOptions
@@ -17,11 +18,11 @@ from botledger.application.ports.clock import Clock
 from botledger.application.routes import Routes
 from botledger.application.schedules import cron as cron_lines
 from botledger.application.zones import zone
-from botledger.domain import bot, schedule
+from botledger.domain import bot, group, schedule
 from botledger.domain.bot import BOT
 from botledger.domain.errors import BadInput, NotFound
 from botledger.domain.group import GROUP
-from botledger.domain.request import MAX_LABELS, Message, Request, check_choice
+from botledger.domain.request import MAX_LABELS, Message, Request, Terms, check_choice
 from botledger.domain.schedule import SCHEDULE, Added, Missed, Schedule, Timing
 
 
@@ -77,13 +78,14 @@ class Schedules:
             local = zone(timezone or limits.calendar(session).timezone)
             once = _instant(at, local.key)
             timing = Timing(cron=line, every_s=_seconds(every), at=once, timezone=local.key)
+            target, whose = _target(session, name, where, text, terms)
             added = Added(
-                target=_target(session, name, where),
+                target=target,
                 task=session.keep(schedule.text_owner(id), text),
                 chat=where or None,
                 timing=timing,
                 missed=missed,
-                terms=terms,
+                terms=whose,
                 next_run=schedule.first_run(timing, session.now, cron_lines.next_after),
             )
             return _shown(session, id, session.create(SCHEDULE, id, schedule.add, added))
@@ -119,16 +121,23 @@ class Schedules:
         return await self._journal.write(switch)
 
 
-def _target(session: Session, name: str, chat: str | None) -> str:
-    """A Bot before a group of the same name, which "group:NAME" means."""
+def _target(
+    session: Session, name: str, chat: str | None, text: str, terms: Terms
+) -> tuple[str, Terms]:
+    """A Bot before a group of the same name, which "group:NAME" means.
+
+    A group's schedule is its tenant's, so that it is forgotten with that tenant.
+    """
     plain = str(name).removeprefix("group:")
     id = bot.id_of(plain)
     is_bot, is_group = session.find(BOT, id) is not None, session.find(GROUP, id) is not None
     if plain == name and (is_bot or not is_group):
-        return roster.named(session, name).scope
+        return roster.named(session, name).scope, terms
     if chat:
         raise BadInput("A group has one conversation, so a schedule for it names no chat.")
-    return groups.named(session, plain).scope
+    found = groups.named(session, plain)
+    group.addressed(found, text)
+    return found.scope, floor.terms_in(found, terms)
 
 
 def _shown(session: Session, id: str, found: Schedule) -> Scheduled:

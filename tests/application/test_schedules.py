@@ -96,6 +96,17 @@ async def test_a_group_is_posted_to(ledger, provider, clock):
     assert (await ledger.spend("group:desk")).today.calls == len(provider.calls) == 2
 
 
+async def test_a_groups_schedule_is_checked_as_a_post_and_is_its_tenants(ledger, tmp_path):
+    await ledger.groups.create("desk", members=["b"], tenant="acme")
+    with pytest.raises(BadInput, match="no member"):
+        await ledger.schedules.add("desk", "@nobody, report", every=HOUR)
+    with pytest.raises(BadInput, match="not that tenant's"):
+        await ledger.schedules.add("desk", "Report", every=HOUR, tenant="rival")
+    await ledger.schedules.add("desk", "A PRIVATE report", every=HOUR)
+    await ledger.audit.forget(tenant="acme")
+    assert b"PRIVATE" not in bytes_on_disk(tmp_path)
+
+
 async def test_one_time_in_a_zone_runs_once_and_finishes(ledger, clock):
     at = datetime.fromisoformat("2030-03-10 09:00")
     added = await ledger.schedules.add("b", "Report", at=at, timezone="asia/tokyo")
