@@ -14,13 +14,13 @@ from typing import Any, Generic, TypeVar
 import anyio
 from attrs import define, field, frozen
 
-from botledger.application import limits, recovery
+from botledger.application import endings, limits, recovery
 from botledger.application.agents import subscriptions
 from botledger.application.lines import Lines, Ticket
 from botledger.application.log import views
 from botledger.application.log.bell import Bell
 from botledger.application.log.journal import Job, Journal
-from botledger.application.log.session import Session
+from botledger.application.log.session import Session, StaleViews
 from botledger.application.settlement import settle
 from botledger.application.slots import UNBOUNDED, Slots
 from botledger.domain import attempt, book, outage, reservation, task
@@ -212,28 +212,47 @@ class Attempts:
         flight.seconds_left = _seconds_left(running, now)
 
     async def _land(self, flight: Flight[T], then: Callable[[Session, str], T], sent: bool) -> None:
-        def land(session: Session) -> None:
+        def land(session: Session) -> Exception | None:
             self._lines.leave(flight.ticket)
             # An admission that was cancelled, or that failed to commit, may have landed or not.
             found = session.find(ATTEMPT, flight.id) if flight.id else None
             if not flight.id or not found or found.started.owner != flight.owner:
-                return
+                return None
             if found.has_own_ending:  # This very job landed, though the store said otherwise.
-                return
+                return None
             running = session.load(TASK, flight.intent.task)
             if flight.ending:
                 ended = _put_away(session, flight.intent, flight.ending, running)
                 settle(session, flight.id, attempt.end, ended)
-                flight.result = then(session, flight.id)
-            else:
-                root = session.load(TASK, task.root_of(flight.id)).round
-                wanted = running.round.stop_requested or not root.background
-                seen = flight.stopped
-                sure = (flight.intent.stop_is_sure or seen is not None) and wanted
-                settle(session, flight.id, attempt.cut_off, sent=sent, stop_is_sure=sure, seen=seen)
+                return _go_on(session, flight, flight.id, then)
+            root = session.load(TASK, task.root_of(flight.id)).round
+            wanted = running.round.stop_requested or not root.background
+            seen = flight.stopped
+            sure = (flight.intent.stop_is_sure or seen is not None) and wanted
+            settle(session, flight.id, attempt.cut_off, sent=sent, stop_is_sure=sure, seen=seen)
+            return None
 
         with anyio.CancelScope(shield=True):
-            await self._journal.write(land, insist=True)
+            fault = await self._journal.write(land, insist=True)
+        if fault:
+            raise fault
+
+
+def _go_on(
+    session: Session, flight: Flight[T], id: str, then: Callable[[Session, str], T]
+) -> Exception | None:
+    """A fault in `then` must neither undo the receipt nor leave the task to be paid for again."""
+    try:
+        flight.result = session.atomically(lambda session: then(session, id))
+    except (StoreError, StaleViews):
+        raise
+    except Exception as fault:
+        why = session.keep(id, f"Its result could not be recorded: {type(fault).__name__}.")
+        failed = task.Ended("failed", "error", error=why)
+        session.execute(TASK, flight.intent.task, task.end, flight.owner or "", failed)
+        endings.spread(session, flight.intent.task)
+        return fault
+    return None
 
 
 def _put_away(session: Session, intent: Intent, ending: Ending, running: Task) -> attempt.Ended:

@@ -22,12 +22,11 @@ from botledger.domain.task import TASK, Task, WaitsFor, root_of
 
 MAX_PAGE = 1000
 
-_UNFINISHED = ("queued", "waiting", "running", "unknown")
 _GROUPS = {
     "in-progress": ("queued", "running"),
     "needs-attention": ("waiting", "unknown"),
     "ended": get_args(Outcome),
-    **{state: (state,) for state in (*_UNFINISHED, *get_args(Outcome))},
+    **{state: (state,) for state in (*views.UNFINISHED_STATES, *get_args(Outcome))},
 }
 STATUSES = tuple(_GROUPS)
 
@@ -87,9 +86,13 @@ def page(session: Session, wanted: Filter, limit: int, before: str | None) -> Pa
         raise BadInput(f"limit must be from 1 to {MAX_PAGE}, not {limit!r}.")
     if wanted.status is not None:
         check_choice(wanted.status, STATUSES, "status")
-    states = _GROUPS[wanted.status] if wanted.status else (*_UNFINISHED[:-1], *get_args(Outcome))
+    states = (
+        _GROUPS[wanted.status]
+        if wanted.status
+        else (*views.UNFINISHED_STATES[:-1], *get_args(Outcome))
+    )
     narrow = wanted.search or wanted.tenant or wanted.actor or wanted.labels
-    if narrow or set(states) <= set(_UNFINISHED):
+    if narrow or set(states) <= set(views.UNFINISHED_STATES):
         matching = list(_matching(session, wanted, states))
         total, ids = len(matching), (id for id in matching if before is None or id < before)
     else:  # The counts are kept, so only one page is read.
@@ -129,7 +132,7 @@ def _matching(session: Session, wanted: Filter, states: tuple[str, ...]) -> Iter
 def _candidates(
     session: Session, rows: Iterable[tuple[str, Task]], wanted: Filter, states: tuple[str, ...]
 ) -> Iterable[tuple[str, Task]]:
-    if not set(states) <= set(_UNFINISHED):
+    if not set(states) <= set(views.UNFINISHED_STATES):
         return ((id, task) for id, task in rows if task.state in states)
     ids = {id for state in states for id, _ in session.scan(views.UNFINISHED, f"{state}/")}
     if wanted.status == "needs-attention":  # So does any task that keeps a hold for unknown cost.

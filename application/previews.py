@@ -135,7 +135,8 @@ class Previews:
 
     async def check(self, preview: Preview) -> None:
         """Raise unless the preview is as it was made, and its routes are as they were then."""
-        if preview.digest != _digest(preview.id, preview.request, preview.terms, preview.proposal):
+        shown = preview.id, preview.request, preview.terms, preview.proposal, preview.routes
+        if preview.digest != _digest(*shown):
             raise StalePreview("The preview was changed after it was made. Make a new one.")
         table = await self._routes.table()
         for name, fingerprint in preview.routes.items():
@@ -165,14 +166,14 @@ class Previews:
         constraints = constraints_for(request, limited, most, terms.ceiling_usd, leeway)
         proposal = propose(request, tuple(table.routes.values()), constraints, evidence)
         used = (choice.route for package in proposal.packages for choice in package.callable)
-        id = os.urandom(16).hex()
+        id, routes = os.urandom(16).hex(), {name: table.fingerprints[name] for name in used}
         return Preview(
             id=id,
             request=request,
             terms=terms,
             proposal=proposal,
-            routes={name: table.fingerprints[name] for name in used},
-            digest=_digest(id, request, terms, proposal),
+            routes=routes,
+            digest=_digest(id, request, terms, proposal, routes),
         )
 
     def _read_limits(self, session: Session, terms: Terms) -> list[limits.Limits]:

@@ -31,6 +31,8 @@ _LOOK_AGAIN_S = 0.5
 _TAKEN_PER_SLOT = 8
 """Tasks that wait give their slots back, but a worker must not take the whole queue meanwhile."""
 
+_DAMAGED = "Its stored text cannot be read. Run `botledger audit verify`."
+
 _log = logging.getLogger("botledger")
 
 
@@ -127,7 +129,8 @@ class Worker:
             tenures.append(tenure := Tenure(id, session.owner))
             try:
                 claims.append(self._runner.restore(session, tenure))
-            except Refused as refusal:
+            except (Refused, ValueError) as error:  # One damaged task must not stop the queue.
+                refusal = error if isinstance(error, Refused) else Refused(_DAMAGED)
                 ended = task.refused(refusal, session.keep(id, str(refusal)))
                 session.execute(TASK, id, task.end, session.owner, ended)
                 endings.spread(session, id)

@@ -12,6 +12,7 @@ from botledger.application.attempts import Ending, Intent
 from botledger.application.background import plain_task_group
 from botledger.application.bots import cards
 from botledger.application.bots.state import Turn
+from botledger.application.bots.toolbox import context_of
 from botledger.application.bots.toolbox import Invocation, LedgerTool, Toolbox, Wait, arguments_of
 from botledger.application.bots.trimming import Booking, Trimming, most_tokens
 from botledger.application.log.session import Session
@@ -151,7 +152,8 @@ class Acting:
             if output is None:
                 flight.ending = lost
             else:
-                result, booking = await self._trimming.arrive(allowed.call, *output)
+                with anyio.CancelScope(shield=True):  # The outcome is known: keep it so.
+                    result, booking = await self._trimming.arrive(allowed.call, *output)
                 flight.ending = Ending(
                     "failed" if result.failed else "succeeded", None, FREE, result
                 )
@@ -216,8 +218,7 @@ class Acting:
             raise ToolError(str(refusal)) from None
 
     def _context(self) -> ToolContext:
-        turn, bound = self._turn, self._turn.bot.bindings
-        return ToolContext(turn.bot.id, turn.id, bound.folders, bound.hosts, self._run.terms.tenant)
+        return context_of(self._turn.bot, self._turn.id, self._run.terms.tenant)
 
     def _announce(self, call: ToolCall) -> None:
         self._run.report(Progress(self._turn.id, "answer", "tool", call=call))

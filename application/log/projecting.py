@@ -28,7 +28,6 @@ from botledger.domain.subscription import UNUSED
 from botledger.domain.task import Task
 
 _NO_STATS = Stats()
-_UNFINISHED_STATES = ("queued", "waiting", "running", "unknown")
 
 
 def project(
@@ -96,7 +95,7 @@ def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
         _count(rows, views.COUNTS, task.state, present)
         if task.terms.bot and task.state in ("queued", "running"):
             _count(rows, views.OPEN_TURNS, task.terms.bot, present)
-        if task.state in _UNFINISHED_STATES:
+        if task.state in views.UNFINISHED_STATES:
             rows.put(
                 views.UNFINISHED, f"{task.state}/{id}", (task.owner or "") if present else None
             )

@@ -54,8 +54,9 @@ COUNTS = View("count", int)
 """Submissions, by state."""
 KEYS = View("key", str)
 """The id of the submission, by the digest of its tenant and key."""
+UNFINISHED_STATES = ("queued", "waiting", "running", "unknown")
 UNFINISHED = View("unfinished", str)
-"""By "state/id", the submissions that are queued, waiting, running or unknown: their owner."""
+"""By "state/id", the owner of each submission in one of those states."""
 DUE = View("due", str)
 """By `due_key`, the id of each submission that a worker should take."""
 IN_DOUBT = View("doubt", Attempt)

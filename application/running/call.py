@@ -133,7 +133,7 @@ async def _complete(
         if streamed and isinstance(error, Unbilled):  # The text shows that the model did work.
             return failed(OutcomeUnknown(f"The reply broke off: {error}"), secrets)
         return failed(error, secrets)
-    late = f"No complete reply came within {seconds:.3g} s. Raise timeout, then retry the task."
+    late = f"No complete reply came within {seconds:.3g} s. Allow more time, and retry the task."
     return Ending("unknown", "timeout", NO_REPLY, error=late)
 
 

@@ -1,6 +1,8 @@
 """Submitting, stopping, retrying and reconciling: promise 6."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 from decimal import Decimal
 
@@ -8,6 +10,7 @@ import anyio
 import pytest
 
 from botledger import BadInput, OutcomeUnknown, Reply, Unbilled, WrongState
+from botledger.application.running.package import PackageRun
 from botledger.testing import FakeClock, ScriptedProvider
 from tests.support.ledgers import DIME, HOLD, Gate, costing, opened, until
 
@@ -207,3 +210,21 @@ async def test_what_succeeded_or_still_runs_is_not_retried(tmp_path):
         for result in (await ledger.run("Go"), await ledger.submit("Go")):
             with pytest.raises(WrongState):
                 await ledger.retry(result.id)
+
+
+async def test_a_fault_after_a_reply_keeps_its_receipt_and_pays_only_once(tmp_path, monkeypatch):
+    provider = ScriptedProvider(costing("0.03"))
+    monkeypatch.setattr(PackageRun, "_landed", lambda *_: 1 / 0)
+    async with opened(tmp_path, provider) as ledger, ledger.worker():
+        result = await ledger.wait((await ledger.submit("Go")).id)
+    assert (result.state, result.cost_usd, len(provider.calls)) == ("failed", Decimal("0.03"), 1)
+
+
+async def test_a_task_whose_text_is_damaged_fails_and_the_queue_goes_on(tmp_path):
+    async with opened(tmp_path, ScriptedProvider()) as ledger:
+        damaged, sound = await ledger.submit("Go"), await ledger.submit("Go")
+        with closing(sqlite3.connect(tmp_path / "ledger.db")) as db, db:
+            db.execute("UPDATE botledger_texts SET body = x'7b' WHERE owner = ?", (damaged.id,))
+        async with ledger.worker():
+            assert (await ledger.wait(sound.id)).state == "succeeded"
+        assert "audit verify" in (await ledger.show(damaged.id)).error
