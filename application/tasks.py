@@ -134,7 +134,9 @@ class Tasks:
                 if package.ended and package.state != "succeeded":
                     session.execute(TASK, part, task.retry, None, actor)
             if not background and not self._runner.can_take(session, id):
-                raise WrongState("Its Bot has a tool that this program lacks. Retry it from there.")
+                raise WrongState(
+                    "Its Bot has a page or a tool that this program lacks. Retry it from there."
+                )
             return self._runner.restore(session, Tenure(id), functions)
 
         if background:

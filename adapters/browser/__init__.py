@@ -4,6 +4,7 @@ Playwright needs asyncio and one loop for a browser's whole life, while a ledger
 loop. So the browsers have a thread of their own, begun by the first call.
 """
 
+import logging
 import os
 import shutil
 import threading
@@ -27,10 +28,16 @@ from botledger.application.settings import BrowserSettings
 if TYPE_CHECKING:
     from botledger.adapters.browser.pages import Pages
     from botledger.adapters.browser.pool import Pool
+    from botledger.adapters.browser.session import Session
 
 T = TypeVar("T")
 
 FOLDER = "browser"
+
+KEEP_PAGES = (
+    "A page closes with the program that opened it. Answer its cards there, as at the terminal, "
+    "or keep `botledger worker` running and give --background to each command."
+)
 
 _INHERITED: list[object] = []
 """A parent's browsers, kept from the collector: closing them in the child would end them."""
@@ -50,11 +57,25 @@ class Browsers(Browser):
         if find_spec("playwright") is None:
             raise ToolError(f"The browser is not installed. Run: {install_command('browser')}")
 
+    def check_page(self, context: ToolContext) -> None:
+        """Told only to open it again, a model would go round from card to card for ever."""
+        if self._session(context) is None:
+            logging.getLogger("botledger").warning(
+                "Bot %s has no page open here, so nothing was done. %s", context.bot, KEEP_PAGES
+            )
+            raise ToolError(
+                "No page is open, so nothing was done. If you opened it in this turn, opening it "
+                f"again will end the same way. Stop, and tell the user: {KEEP_PAGES}"
+            )
+
+    def is_elsewhere(self, context: ToolContext) -> bool:
+        here = self._session(context)
+        return not (here and here.is_open) and self._profile(context).is_held
+
     async def use(self, context: ToolContext, work: Callable[["Pages"], Awaitable[T]]) -> T:
         self.check()
         portal, pool = self._running or await anyio.to_thread.run_sync(self._start)
-        profile = Profile.of(self._root, context.bot, context.tenant)
-        return await _on(portal, lambda: pool.use(profile, context.hosts, work))
+        return await _on(portal, lambda: pool.use(self._profile(context), context.hosts, work))
 
     async def reset(self, bot: str, *, tenant: str | None = None) -> None:
         await self._delete(Profile.of(self._root, bot, tenant))
@@ -65,6 +86,13 @@ class Browsers(Browser):
 
     async def aclose(self) -> None:
         await anyio.to_thread.run_sync(self._close)
+
+    def _profile(self, context: ToolContext) -> Profile:
+        return Profile.of(self._root, context.bot, context.tenant)
+
+    def _session(self, context: ToolContext) -> "Session | None":
+        running = self._running
+        return running[1].find(self._profile(context)) if running else None
 
     async def _delete(self, profile: Profile) -> None:
         if running := self._running:

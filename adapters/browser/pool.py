@@ -34,6 +34,10 @@ class Pool:
             raise kind(session.notes.after(str(error))) from None
         return session.notes.after(result) if isinstance(result, str) else result  # type: ignore[return-value]
 
+    def find(self, profile: Profile) -> Session | None:
+        """Its latest session here, which may have ended. Any thread may ask."""
+        return self._sessions.get(profile)
+
     async def end(self, profile: Profile) -> None:
         if session := self._sessions.get(profile):
             await session.end()

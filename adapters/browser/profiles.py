@@ -38,7 +38,7 @@ class Profile:
 
         for folder in (self.folder.parent.parent, self.folder.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock, until = FileLock(self.folder.with_suffix(".lock")), anyio.current_time() + WAIT_S
+        lock, until = FileLock(self._lock), anyio.current_time() + WAIT_S
         while not lock.is_locked:
             try:
                 lock.acquire(0)
@@ -56,10 +56,26 @@ class Profile:
             lock.release()
 
     @property
+    def is_held(self) -> bool:
+        from filelock import FileLock, Timeout
+
+        try:
+            if self._lock.exists():
+                with FileLock(self._lock, timeout=0):
+                    pass
+        except Timeout:
+            return True
+        return False
+
+    @property
     def is_wanted(self) -> bool:
         with suppress(OSError):
             return time.time() - self._knock.stat().st_mtime < _KNOCK_LASTS_S
         return False
+
+    @property
+    def _lock(self) -> Path:
+        return self.folder.with_suffix(".lock")
 
     @property
     def _knock(self) -> Path:

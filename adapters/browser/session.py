@@ -41,6 +41,10 @@ class Session:
     def is_ending(self) -> bool:
         return self._ending.is_set()
 
+    @property
+    def is_open(self) -> bool:
+        return self._pages.done() and not self.is_ending
+
     async def use(self, grants: tuple[str, ...], work: Callable[[Pages], Awaitable[T]]) -> T:
         """One call at a time. Cancelling one leaves the browser as it is."""
         self.users += 1

@@ -56,10 +56,16 @@ class _BrowserTool(FunctionTool[..., Any]):
         description = " ".join((function.__doc__ or "").split())
         super().__init__(function, writes=writes, description=description)
         self._browsers, self._check = browsers, check
+        self._needs_page = "page" in self.spec.parameters["properties"]
+
+    def is_elsewhere(self, context: ToolContext) -> bool:
+        return self._needs_page and self._browsers.is_elsewhere(context)
 
     def check(self, arguments: Json, context: ToolContext) -> None:
         self._browsers.check()
         values = self._bind(arguments, context).keywords
+        if self._needs_page:
+            self._browsers.check_page(context)
         if self._check:
             self._check(**values)
 

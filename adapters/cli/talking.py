@@ -2,10 +2,11 @@
 
 import json
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 import anyio
 
+from botledger.adapters.browser import KEEP_PAGES
 from botledger.adapters.cli import consent, records, signals, typed
 from botledger.adapters.cli.following import Answer, Interrupted
 from botledger.adapters.cli.shell import DID_NOT_SUCCEED, SUCCEEDED, Shell
@@ -18,6 +19,8 @@ from botledger.domain.errors import BadInput, NotFound
 from botledger.domain.money import dollars
 
 _CALL_CHARS = 100
+_ON_A_PAGE = ("browser_click", "browser_type")
+_HANDOVER_S = 2.0
 
 
 class Talk:
@@ -34,8 +37,11 @@ class Talk:
 
     async def see_through(self, start: Callable[[OnProgress], Awaitable[Result]]) -> Result:
         result = await self._run(start)
-        while result.ended_at is None and await self._put_cards(result.id):
-            result = await self._run(self._resume)
+        while result.ended_at is None and (cards := await self._ledger.bots.cards(result.id)):
+            self._end_line()
+            if not await put_card(self._shell, self._ledger, cards[0]):
+                break
+            result = await self._run(self.resume)
         return result
 
     async def report(self, result: Result, *, briefly: bool = False) -> int:
@@ -47,15 +53,14 @@ class Talk:
             if briefly and result.state == "succeeded":
                 shell.note(f"({dollars(result.cost_usd)})")
             else:
-                waiting = (line for card in cards for line in ("", *card_lines(shell, card)))
-                shell.note("", *records.lines(shell, result), *waiting)
+                shell.note("", *records.lines(shell, result), *left_open(shell, cards))
         if self._answer.lost:
             raise self._answer.lost
         return SUCCEEDED if result.state == "succeeded" else DID_NOT_SUCCEED
 
-    async def _resume(self, on_progress: OnProgress) -> Result:
+    async def resume(self, on_progress: OnProgress) -> Result:
         assert self._id
-        return await self._ledger.bots.resume(self._id, on_progress=on_progress)
+        return await go_on(self._ledger, self._id, on_progress)
 
     async def _run(self, start: Callable[[OnProgress], Awaitable[Result]]) -> Result:
         scope = anyio.CancelScope()
@@ -85,50 +90,55 @@ class Talk:
             self._answer.finish(None)
             self._answer, self._is_midline = Answer(self._shell), False
 
-    async def _put_cards(self, id: str) -> bool:
-        """Whether the person answered one. Ctrl-C leaves it open."""
-        bots, who = self._ledger.bots, typed.actor(None)
-        for card in (await bots.cards(id))[:1]:
-            self._end_line()
-            if card.kind == "credential":
-                return await self._put_credential(card, who)
-            prompt = (
-                "Your answer: " if card.kind == "question" else "Allow it? [y/N, or say why not] "
-            )
-            try:
-                said = consent.read_line(self._shell, describe(card), prompt)
-            except KeyboardInterrupt:
-                said = None
-            if said is None:
-                return False
-            if card.kind == "question" and said:
-                await bots.answer(card.id, said, actor=who)
-            elif said.lower() in ("y", "yes"):
-                await bots.approve(card.id, actor=who)
-            else:
-                await bots.deny(
-                    card.id, None if said.lower() in ("", "n", "no") else said, actor=who
-                )
-            return True
-        return False
 
-    async def _put_credential(self, card: OpenCard, who: str | None) -> bool:
-        prompt = "Type it unseen, or nothing to decline: "
-        while True:
-            try:
-                value = consent.read_secret(self._shell, describe(card), prompt)
-            except KeyboardInterrupt:
-                value = None
-            if value is None:
-                return False
-            if not value:
-                return bool(await self._ledger.bots.deny(card.id, actor=who))
-            try:
-                return bool(await self._ledger.credentials.enter(card.id, value, actor=who))
-            except NotFound:  # It was closed elsewhere meanwhile.
-                return True
-            except BadInput as error:  # Asked again, or the next try would be typed into the chat.
-                self._shell.note(str(error))
+async def go_on(ledger: Ledger, id: str, on_progress: OnProgress | None = None) -> Result:
+    """A turn may be left to the process that has its page. If that takes it up, follow it."""
+    result = await ledger.bots.resume(id, on_progress=on_progress)
+    for turn in (result, *result.delegated):
+        if turn.state in ("queued", "running"):
+            await ledger.wait(turn.id, timeout=_HANDOVER_S)
+            return await ledger.bots.resume(id, on_progress=on_progress)
+    return result
+
+
+async def put_card(shell: Shell, ledger: Ledger, card: OpenCard) -> bool:
+    """Whether the person answered it. Ctrl-C leaves it open."""
+    bots, who = ledger.bots, typed.actor(None)
+    if card.kind == "credential":
+        return await _put_credential(shell, ledger, card, who)
+    prompt = "Your answer: " if card.kind == "question" else "Allow it? [y/N, or say why not] "
+    try:
+        said = consent.read_line(shell, describe(card), prompt)
+    except KeyboardInterrupt:
+        said = None
+    if said is None:
+        return False
+    if card.kind == "question" and said:
+        await bots.answer(card.id, said, actor=who)
+    elif said.lower() in ("y", "yes"):
+        await bots.approve(card.id, actor=who)
+    else:
+        await bots.deny(card.id, None if said.lower() in ("", "n", "no") else said, actor=who)
+    return True
+
+
+async def _put_credential(shell: Shell, ledger: Ledger, card: OpenCard, who: str | None) -> bool:
+    prompt = "Type it unseen, or nothing to decline: "
+    while True:
+        try:
+            value = consent.read_secret(shell, describe(card), prompt)
+        except KeyboardInterrupt:
+            value = None
+        if value is None:
+            return False
+        if not value:
+            return bool(await ledger.bots.deny(card.id, actor=who))
+        try:
+            return bool(await ledger.credentials.enter(card.id, value, actor=who))
+        except NotFound:  # It was closed elsewhere meanwhile.
+            return True
+        except BadInput as error:  # Asked again, or the next try would be typed into the chat.
+            shell.note(str(error))
 
 
 def describe(card: OpenCard) -> Iterator[str]:
@@ -154,3 +164,11 @@ def card_lines(shell: Shell, card: OpenCard) -> Iterator[str]:
     secret = ("credential", "set", *asked_on(card)) if card.kind == "credential" else ()
     yield records.command(shell, *(secret or yes))
     yield records.command(shell, "deny", card.id)
+
+
+def left_open(shell: Shell, cards: Sequence[OpenCard]) -> Iterator[str]:
+    """For a command that ends with these cards unanswered."""
+    for card in cards:
+        yield from ("", *card_lines(shell, card))
+    if any(card.tool in _ON_A_PAGE for card in cards):
+        yield from ("", KEEP_PAGES)

@@ -12,8 +12,14 @@ from botledger.application.attempts import Ending, Intent
 from botledger.application.background import plain_task_group
 from botledger.application.bots import cards
 from botledger.application.bots.state import Turn
-from botledger.application.bots.toolbox import context_of
-from botledger.application.bots.toolbox import Invocation, LedgerTool, Toolbox, Wait, arguments_of
+from botledger.application.bots.toolbox import (
+    Invocation,
+    LedgerTool,
+    Toolbox,
+    Wait,
+    arguments_of,
+    context_of,
+)
 from botledger.application.bots.trimming import Booking, Trimming, most_tokens
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import CutOff, Tool, ToolContext, ToolError

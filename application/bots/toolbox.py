@@ -10,7 +10,7 @@ from attrs import frozen
 from botledger.application import checks
 from botledger.application.connectors.granted import Granted
 from botledger.application.log.session import Session
-from botledger.application.ports.tool import Tool, ToolError
+from botledger.application.ports.tool import Tool, ToolContext, ToolError
 from botledger.application.routes import RouteTable
 from botledger.application.trimming import Graph
 from botledger.domain.bot import Bot
@@ -81,6 +81,12 @@ class Toolbox:
         remote = {grant.name for grant in bot.bindings.grants}
         return [n for n in bot.bindings.tools if n not in self._granted and n not in remote]
 
+    def elsewhere(self, bot: Bot, context: ToolContext) -> set[str]:
+        """The Bot's tools that only another process can use just now."""
+        own = (self._granted.get(name) for name in bot.bindings.tools)
+        outside = (tool for tool in own if tool and not isinstance(tool, LedgerTool))
+        return {tool.spec.name for tool in outside if tool.is_elsewhere(context)}
+
     def of(self, bot: Bot, of_turn: Iterable[LedgerTool] = ()) -> dict[str, Tool | LedgerTool]:
         granted = {n: self._granted[n] for n in bot.bindings.tools if n in self._granted}
         granted |= self.connectors.of(bot)
@@ -88,6 +94,10 @@ class Toolbox:
         return granted | {
             n: t for n, t in self._implied.items() if t.comes_with and t.comes_with(bot)
         }
+
+
+def context_of(bot: Bot, task: str, tenant: str | None) -> ToolContext:
+    return ToolContext(bot.id, task, bot.bindings.folders, bot.bindings.hosts, tenant)
 
 
 def arguments_of(call: ToolCall, spec: ToolSpec) -> dict[str, Any]:

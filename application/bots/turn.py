@@ -8,8 +8,8 @@ from botledger.application import family
 from botledger.application.bots import attaching
 from botledger.application.bots.acting import Acting
 from botledger.application.bots.asking import Asking
-from botledger.application.bots.state import Turn
-from botledger.application.bots.toolbox import Toolbox
+from botledger.application.bots.state import Turn, transcript
+from botledger.application.bots.toolbox import Toolbox, context_of
 from botledger.application.groups import briefing
 from botledger.application.log.session import Session
 from botledger.application.results import Result
@@ -27,8 +27,16 @@ class Resumer:
     toolbox: Toolbox
 
     def can_take(self, session: Session, id: str) -> bool:
-        bot_id = session.load(TASK, id).terms.bot
-        return bot_id is None or not self.toolbox.lacks(session.load(BOT, bot_id))
+        created = session.load(TASK, id).created
+        if created.terms.bot is None:
+            return True
+        if self.toolbox.lacks(found := session.load(BOT, created.terms.bot)):
+            return False
+        away = self.toolbox.elsewhere(found, context_of(found, id, created.terms.tenant))
+        if not (away and created.conversation):
+            return True
+        calls = transcript(session, created.conversation).unanswered
+        return not any(call.name in away for _, call in calls)
 
     def resume(self, session: Session, id: str) -> Course:
         created = session.load(TASK, id).created

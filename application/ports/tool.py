@@ -47,6 +47,10 @@ class Tool(Protocol):
         """
         return None
 
+    def is_elsewhere(self, context: ToolContext) -> bool:
+        """Another process holds what it acts on, so a turn that stands at a call is left to it."""
+        return False
+
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> str:
         """The arguments fit the schema. Cancellation must end the work."""
         ...

@@ -47,7 +47,7 @@ class Runner:
         self._editing = editing
 
     def can_take(self, session: Session, id: str) -> bool:
-        """A Bot's turn is only for a program that defines all of the Bot's tools."""
+        """A Bot's turn is only for a program that has all its tools, and the page it is at."""
         return self._turns.can_take(session, id)
 
     def restore(self, session: Session, tenure: Tenure, functions: Functions = NO_FUNCTIONS) -> Run:

@@ -2,11 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from botledger.adapters.cli import inputs, records, signals, typed
+from botledger.adapters.cli import inputs, records, rounds, signals, typed
 from botledger.adapters.cli.shell import SUCCEEDED, Shell
 from botledger.adapters.cli.talking import Talk, card_lines
 from botledger.application.ledger import Ledger
@@ -184,6 +185,10 @@ async def _close(shell: Shell, background: bool, close: Callable[[Ledger], Await
 
 async def _go_on(shell: Shell, ledger: Ledger, id: str, *, briefly: bool = False) -> int:
     root = (await ledger.show(id)).root or id
+    for group in await ledger.groups.all():
+        if group.round == root:
+            go_on = partial(rounds.go_on, ledger, group.name, root)
+            return await rounds.follow(shell, ledger, group.name, go_on, ask=True)
     talk = Talk(shell, ledger, root)
-    result = await talk.see_through(lambda tell: ledger.bots.resume(root, on_progress=tell))
+    result = await talk.see_through(talk.resume)
     return await talk.report(result, briefly=briefly)

@@ -1,32 +1,25 @@
 """group and goal, and their subcommands."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated, Any, cast
 
-import anyio
 from attrs import asdict, frozen
 from cyclopts import App, Parameter
 
-from botledger.adapters.cli import inputs, records, signals, typed
-from botledger.adapters.cli.layout import facts, moment, table
-from botledger.adapters.cli.shell import DID_NOT_SUCCEED, SUCCEEDED, OutputLost, Shell
-from botledger.adapters.cli.talking import card_lines
-from botledger.application.background import plain_task_group
+from botledger.adapters.cli import inputs, rounds, typed
+from botledger.adapters.cli.layout import facts, table
+from botledger.adapters.cli.shell import Shell
 from botledger.application.groups.facade import Groups, RoundOptions
-from botledger.application.groups.reading import GoalStatus, GroupStatus, Post, Round
+from botledger.application.groups.reading import GoalStatus, GroupStatus, Round
 from botledger.application.groups.roster import GroupOptions
-from botledger.application.ledger import Ledger
 from botledger.domain.goal import Outline
-from botledger.domain.money import dollars
 
 group = App(name="group", help="Make groups of Bots, post to them, and read what they said.")
 goal = App(name="goal", help="Give a group a goal in stages, and steer it.")
 
 Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 File = Annotated[str, Parameter(help="TOML or JSON, with a title and stages.")]
-
-_LOOK_AGAIN_S = 0.25
 
 
 @Parameter(name="*")
@@ -147,7 +140,9 @@ async def post(
         The same key gives the same round.
     """
     text = inputs.text("-") if message == "-" else message
-    return await _follow(shell, name, lambda to: to.post(name, text, key=key, **going.options()))
+    return await _follow(
+        shell, name, going, lambda to: to.post(name, text, key=key, **going.options())
+    )
 
 
 @group.command
@@ -164,7 +159,8 @@ async def history(
     async with shell.ledger() as ledger:
         posts = await ledger.groups.posts(name, limit=limit, before=before)
     shell.show(
-        {"posts": posts}, lambda: [t for each in posts for t in _post(each)] or ["No posts."]
+        {"posts": posts},
+        lambda: [t for each in posts for t in rounds.post_lines(each)] or ["No posts."],
     )
 
 
@@ -178,7 +174,7 @@ async def pause(name: str, /, *, actor: Actor = None, shell: Shell) -> None:
 @group.command
 async def resume(name: str, /, *, going: Going = _HERE, shell: Shell) -> int:
     """Go on from a pause, or with turns that are queued."""
-    return await _follow(shell, name, lambda to: to.resume(name, **going.options()))
+    return await _follow(shell, name, going, lambda to: to.resume(name, **going.options()))
 
 
 @goal.command
@@ -202,7 +198,7 @@ async def show_goal(group: str, /, *, shell: Shell) -> None:
 @goal.command
 async def start(group: str, /, *, going: Going = _HERE, shell: Shell) -> int:
     """Start a drafted goal, and follow the group's work."""
-    return await _follow(shell, group, lambda to: to.start_goal(group, **going.options()))
+    return await _follow(shell, group, going, lambda to: to.start_goal(group, **going.options()))
 
 
 @goal.command(name="pause")
@@ -215,7 +211,7 @@ async def pause_goal(group: str, /, *, actor: Actor = None, shell: Shell) -> Non
 @goal.command(name="resume")
 async def resume_goal(group: str, /, *, going: Going = _HERE, shell: Shell) -> int:
     """Go on with a goal."""
-    return await _follow(shell, group, lambda to: to.resume_goal(group, **going.options()))
+    return await _follow(shell, group, going, lambda to: to.resume_goal(group, **going.options()))
 
 
 @goal.command
@@ -231,7 +227,10 @@ async def report(
 ) -> int:
     """Report a task as done, with its result."""
     return await _follow(
-        shell, group, lambda to: to.report_task(group, stage, task, result, **going.options())
+        shell,
+        group,
+        going,
+        lambda to: to.report_task(group, stage, task, result, **going.options()),
     )
 
 
@@ -241,7 +240,7 @@ async def pass_stage(
 ) -> int:
     """Pass the current stage, with evidence that its criteria are met."""
     return await _follow(
-        shell, group, lambda to: to.pass_stage(group, stage, evidence, **going.options())
+        shell, group, going, lambda to: to.pass_stage(group, stage, evidence, **going.options())
     )
 
 
@@ -251,7 +250,10 @@ async def rework(
 ) -> int:
     """Send reported tasks back, with the reason. With no task named, all of them."""
     return await _follow(
-        shell, group, lambda to: to.rework(group, stage, reason, tasks=tasks, **going.options())
+        shell,
+        group,
+        going,
+        lambda to: to.rework(group, stage, reason, tasks=tasks, **going.options()),
     )
 
 
@@ -264,6 +266,7 @@ async def revise(
     return await _follow(
         shell,
         group,
+        going,
         lambda to: to.revise_goal(group, new.title, new.stages, reason=reason, **options),
     )
 
@@ -275,76 +278,21 @@ async def forget(group: str, /, *, actor: Actor = None, shell: Shell) -> None:
         _show_goal(shell, await ledger.groups.forget_goal(group, actor=typed.actor(actor)))
 
 
-async def _follow(shell: Shell, name: str, start: Callable[[Groups], Awaitable[Round]]) -> int:
-    """Print the posts as they come. A signal stops the round, and leaves the group paused."""
+async def _follow(
+    shell: Shell, name: str, going: Going, start: Callable[[Groups], Awaitable[Round]]
+) -> int:
     async with shell.ledger() as ledger:
-        last, done = await ledger.groups.posts(name, limit=1), None
-        feed = _Feed(shell, ledger, name, last[0].number if last else 0)
-        async with plain_task_group() as tasks:
-            with signals.stopping(tasks.cancel_scope.cancel):
-                tasks.start_soon(feed.keep_up)
-                done = await start(ledger.groups)
-                tasks.cancel_scope.cancel()
-        await feed.catch_up()
-        done = done or await ledger.groups.round(name)
-        cards = await ledger.bots.cards(done.task.id) if done.task else ()
-    if shell.json:
-        first = records.as_json(done.task) if done.task else {"id": None, "receipts": []}
-        told = {"group": done.group, "answers": done.answers, "cards": cards}
-        shell.show(
-            told | {"cost_usd": done.cost_usd} | {k: first[k] for k in ("id", "receipts")}, list
-        )
-    else:
-        waiting = (line for card in cards for line in ("", *card_lines(shell, card)))
-        shell.note(*facts([*_standing(done.group), ("Cost", dollars(done.cost_usd))]), *waiting)
-    return SUCCEEDED if done.group.state in ("idle", "talking") else DID_NOT_SUCCEED
-
-
-class _Feed:
-    def __init__(self, shell: Shell, ledger: Ledger, name: str, seen: int) -> None:
-        self._shell = shell
-        self._ledger = ledger
-        self._name = name
-        self._seen = seen
-
-    async def keep_up(self) -> None:
-        while not self._shell.json:
-            await anyio.sleep(_LOOK_AGAIN_S)
-            await self.catch_up()
-
-    async def catch_up(self) -> None:
-        while not self._shell.json and (
-            posts := await self._ledger.groups.posts(self._name, after=self._seen)
-        ):
-            self._seen = posts[-1].number
-            with suppress(OutputLost):  # A reader that leaves must not cut a paid call off.
-                self._shell.show(None, lambda: [t for p in posts if p.by for t in _post(p)])
+        begin = partial(start, ledger.groups)
+        return await rounds.follow(shell, ledger, name, begin, ask=not going.background)
 
 
 def _show(shell: Shell, found: GroupStatus) -> None:
     pairs = [("Members", _members(found)), ("Mode", found.rules.mode), ("Tenant", found.tenant)]
-    shell.show(found, lambda: facts([*_standing(found), *pairs]))
-
-
-def _standing(found: GroupStatus) -> list[tuple[str, object]]:
-    return [
-        ("Group", found.name),
-        ("State", found.state),
-        ("Why", found.why),
-        ("Next", ", ".join(found.queue)),
-        ("Round", found.round),
-        ("Goal", found.goal),
-    ]
+    shell.show(found, lambda: facts([*rounds.standing(found), *pairs]))
 
 
 def _members(found: GroupStatus) -> str:
     return ", ".join(f"{m} (admin)" if m in found.rules.admins else m for m in found.rules.members)
-
-
-def _post(post: Post) -> Iterator[str]:
-    yield f"{f'@{post.by}' if post.by else 'A person'}, {moment(post.at)}, #{post.number}"
-    yield from (f"  {line}" for line in post.text.splitlines())
-    yield ""
 
 
 def _show_goal(shell: Shell, found: GoalStatus) -> None:

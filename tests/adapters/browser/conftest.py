@@ -12,8 +12,11 @@ from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
 from botledger.application.library import Library
 from botledger.application.settings import BrowserSettings
+from tests.support.cli import cli, server
 from tests.support.outside import missing
 from tests.support.web import Names, Site
+
+__all__ = ["cli", "server"]
 
 
 @pytest.fixture(scope="module", autouse=True)

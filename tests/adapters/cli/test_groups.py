@@ -1,5 +1,6 @@
 """Groups and goals from the command line, over HTTP and in real processes."""
 
+import os
 import re
 import time
 from decimal import Decimal
@@ -143,6 +144,36 @@ def test_a_call_that_a_signal_cuts_off_is_not_sent_again_unasked(desk, server, s
         "checker",
         "lead",
     ]
+
+
+def writes_twice(request):
+    if "You are @writer" not in request.system:
+        return "All done" if "Written" in request.task else "@writer, write"
+    write = "write_file", {"path": f"{len(request.results)}.txt", "content": "Tea"}
+    return "Written" if len(request.results) == 2 else Says(calls=[write])
+
+
+def test_approving_a_later_turns_card_follows_the_round(desk, server):
+    server.answer = writes_twice
+    (card,) = desk.json("group", "post", "desk", "Go", status=1)["cards"]
+    (card,) = desk.json("approve", card["id"], status=1)["cards"]
+    ran = desk("approve", card["id"])
+    assert (ran.status, "All done" in ran.out, "@writer, write" in ran.out) == (0, True, False)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX terminals")
+def test_a_rounds_cards_are_put_at_the_terminal(desk, server, tmp_path):
+    server.answer = writes_twice
+    screen, terminal = os.openpty()
+    with desk.spawn("group", "post", "desk", "Go", stdin=terminal, stderr=terminal) as child:
+        try:
+            os.write(screen, b"n\ny\n")
+            ran = finish(child)
+        finally:
+            os.close(screen)
+            os.close(terminal)
+    assert (ran.status, "All done" in ran.out) == (0, True)
+    assert [file.name for file in (tmp_path / "work").iterdir()] == ["1.txt"]
 
 
 def test_posts_are_printed_and_bad_input_is_one_line(desk, server, tmp_path):
