@@ -25,6 +25,12 @@ from botledger.application.bots.pacing import EFFORT_TOOLS
 from botledger.application.bots.toolbox import LedgerTool, Toolbox
 from botledger.application.bots.trimming import RECALL_OUTPUT
 from botledger.application.bots.turn import Resumer
+from botledger.application.computers.facade import Computers
+from botledger.application.computers.operations import Operations
+from botledger.application.computers.reach import Reach
+from botledger.application.computers.repertoire import Routines
+from botledger.application.computers.tools import ComputerTools
+from botledger.application.computers.undertaking import Undertakings
 from botledger.application.connectors.credentials import Credentials, request_tool
 from botledger.application.connectors.granted import Granted
 from botledger.application.connectors.keeper import Keeper
@@ -37,6 +43,7 @@ from botledger.application.ledger import Ledger
 from botledger.application.log.journal import Journal
 from botledger.application.memory.facade import Memories
 from botledger.application.memory.tools import MEMORY_TOOLS
+from botledger.application.ports import computer
 from botledger.application.ports.clock import Clock
 from botledger.application.ports.tool import Tool
 from botledger.application.previews import Previews
@@ -64,10 +71,14 @@ def assemble(
     browser = Browsers(home, settings.browser)
     granted = Granted(journal, settings.connectors, McpServers(home), keeper)
     editing = Editing(journal, routes, Worktrees(home))
+    browsing = browser_tools(browser, library, home)
+    reach, undertakings = Reach(keeper, _agent_client), Undertakings(journal, attempts, routes)
+    operations = Operations(undertakings, reach)
+    on_computers = ComputerTools(undertakings, reach, operations, library, browsing)
 
     kit: list[Tool | LedgerTool] = [
         *built_in(library, [home]),
-        *browser_tools(browser, library, home),
+        *browsing,
         *tools,
         *MEMORY_TOOLS,
         request_tool(granted),
@@ -77,14 +88,14 @@ def assemble(
         RECALL_OUTPUT,
     ]
     graph = rules.keeping_out_of(home, library.local_folder) if rules else None
-    toolbox = Toolbox(kit, granted, graph)
+    toolbox = Toolbox(kit, granted, on_computers.of, graph)
 
     previews = Previews(journal, routes, knowledge, editing, work_folder)
     runner = Runner(journal, attempts, routes, clock, Resumer(toolbox), editing)
     tasks = Tasks(journal, routes, previews, runner)
     chatting = Chatting(journal, runner, tasks, toolbox, routes)
     return Ledger(
-        audit=Audit(journal, editing, browser),
+        audit=Audit(journal, editing, browser, library),
         evidence=Learning(journal, routes, knowledge, evidence, previews.look_again),
         bots=Bots(journal, routes, toolbox, chatting, knowledge, clock, library.converter),
         groups=Groups(journal, routes, chatting, clock),
@@ -94,6 +105,8 @@ def assemble(
         browser=browser,
         connectors=Connectors(journal, granted),
         credentials=Credentials(journal, granted),
+        computers=Computers(undertakings, reach, operations),
+        routines=Routines(undertakings, reach),
         journal=journal,
         routes=routes,
         clock=clock,
@@ -104,3 +117,9 @@ def assemble(
         review=Review(journal, attempts, editing),
         closers=(granted.servers.aclose, routes.aclose, browser.aclose),
     )
+
+
+def _agent_client() -> computer.Computers:
+    from botledger.adapters.remote import Client
+
+    return Client()

@@ -86,6 +86,16 @@ def shelf(bot: str) -> str:
     return bot.lower()
 
 
+def tenant_folder(tenant: str) -> str:
+    """A tenant's name need not be one that a folder can have."""
+    return f"tenant-{sha256(tenant.encode()).hexdigest()[:24]}"
+
+
+def screenshots(tenant: str | None) -> str:
+    """A tenant's are kept apart, so that they can be erased with it."""
+    return "screenshots" if tenant is None else f"screenshots/{tenant_folder(tenant)}"
+
+
 def split(path: str, *, top: bool = False) -> tuple[str, ...]:
     """The names along a path. With `top`, "" is allowed too, and is the library itself."""
     if top and path in ("", "."):

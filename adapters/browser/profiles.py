@@ -6,14 +6,13 @@ Whoever waits for a profile keeps touching a file, and its holder gives way once
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from hashlib import sha256
 from pathlib import Path
 
 import anyio
 from attrs import frozen
 
 from botledger.domain.errors import WrongState
-from botledger.domain.library import shelf
+from botledger.domain.library import shelf, tenant_folder
 
 WAIT_S = 45.0
 _KNOCK_S = 0.1
@@ -63,8 +62,8 @@ class Profile:
             if self._lock.exists():
                 with FileLock(self._lock, timeout=0):
                     pass
-        except Timeout:
-            return True
+        except OSError as error:  # Any other fault is for a call to meet, and to tell.
+            return isinstance(error, Timeout)
         return False
 
     @property
@@ -83,4 +82,4 @@ class Profile:
 
 
 def _whose(tenant: str | None) -> str:
-    return "own" if tenant is None else f"tenant-{sha256(tenant.encode()).hexdigest()[:24]}"
+    return "own" if tenant is None else tenant_folder(tenant)

@@ -22,6 +22,7 @@ from botledger.application.ids import new_id
 from botledger.application.library import Library
 from botledger.application.ports.tool import Tool, ToolContext, ToolError
 from botledger.domain.errors import BotledgerError
+from botledger.domain.library import screenshots
 
 Url = Annotated[str, Meta(max_length=8192)]
 PageName = Annotated[str, "As it was last shown, such as p1a2b3@example.com"]
@@ -125,7 +126,7 @@ class _Kit:
     async def browser_screenshot(self, context: ToolContext, page: PageName) -> str:
         """Save a picture of a page's window in your library, for the user to look at."""
         picture = await self._use(context, lambda pages: pages.screenshot(page))
-        path = f"screenshots/{page.partition('@')[0]}-{new_id()[-6:]}.png"
+        path = f"{screenshots(context.tenant)}/{page.partition('@')[0]}-{new_id()[-6:]}.png"
         try:
             await self._library.put(context.bot, path, picture)
         except BotledgerError as error:

@@ -1,6 +1,7 @@
 """`ledger.audit`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
@@ -15,11 +16,14 @@ from botledger.application.audit.jsonl import Exported
 from botledger.application.audit.replaying import Replay
 from botledger.application.audit.source import Checkpoint, Stored
 from botledger.application.audit.verifying import Verification
+from botledger.application.library import Library
+from botledger.application.log import views
 from botledger.application.log.journal import Journal
 from botledger.application.ports.browser import Browser
 from botledger.domain import book
 from botledger.domain.book import BOOK, BOOK_ID
-from botledger.domain.errors import BadInput
+from botledger.domain.errors import BadInput, NotFound
+from botledger.domain.library import screenshots
 
 T = TypeVar("T")
 
@@ -27,10 +31,13 @@ T = TypeVar("T")
 class Audit:
     """Each reading sees the store at one instant, and delays no writer."""
 
-    def __init__(self, journal: Journal, editing: Editing, browser: Browser) -> None:
+    def __init__(
+        self, journal: Journal, editing: Editing, browser: Browser, library: Library
+    ) -> None:
         self._editing = editing
         self._journal = journal
         self._browser = browser
+        self._library = library
 
     async def verify(self, *, checkpoint: Checkpoint | str | None = None) -> Verification:
         """Check the chain, the accounts, the texts and the views. A failure is returned."""
@@ -67,7 +74,7 @@ class Audit:
             await anyio.to_thread.run_sync(journal.store.scrub)
             await self._editing.erase(erased)
             if tenant is not None:
-                await self._browser.forget(tenant)
+                await self._forget_browsing(tenant)
         return erased
 
     async def activate(self, *, actor: str | None = None) -> None:
@@ -79,6 +86,12 @@ class Audit:
         """Make the views again from the log, unless its chain is broken. Writers wait meanwhile."""
         await self._examine(source.check_chain)
         await self._journal.rebuild()
+
+    async def _forget_browsing(self, tenant: str) -> None:
+        for bot in await self._journal.read(lambda s: [id for id, _ in s.scan(views.BOTS)]):
+            with suppress(NotFound):
+                await self._library.delete(bot, screenshots(tenant), recursive=True)
+        await self._browser.forget(tenant)
 
     async def _examine(self, work: Callable[[Stored], T]) -> T:
         def examine() -> T:

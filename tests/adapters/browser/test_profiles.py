@@ -13,7 +13,7 @@ from botledger.adapters.browser import profiles, session
 from botledger.testing import ScriptedProvider
 from tests.support.bots import calls, results
 from tests.support.ledgers import opened, parts
-from tests.support.web import element
+from tests.support.web import element, page_of
 
 TOOLS = ["browser_open", "browser_click"]
 
@@ -81,6 +81,23 @@ async def test_opening_and_clicking_wait_for_approval_and_are_attempts(tmp_path,
         assert (result.text, len(result.writes)) == ("Done", 2)
         assert (await ledger.audit.verify()).ok
     assert not processes_in(tmp_path)
+
+
+def test_a_tenants_screenshots_are_forgotten_with_it(tmp_path, site):
+    async def shoot(call):
+        return calls(("browser_screenshot", {"page": page_of(results(call)[-1].text)}))
+
+    turn = calls(("browser_open", {"url": f"{site.url}/in"})), shoot, "Saved"
+    with botledger.open_sync(tmp_path, **parts(ScriptedProvider(*turn, *turn))) as ledger:
+        grants = {"tools": [*TOOLS, "browser_screenshot"], "trusted": TOOLS, "hosts": [site.host]}
+        for bot in ("ann", "idle"):
+            ledger.bots.create(bot, route="main", **grants)
+        ledger.bots.chat("ann", "Look", tenant="rival")
+        (kept,) = tmp_path.glob("libraries/**/*.png")
+        ledger.bots.chat("ann", "Look", tenant="acme")
+        assert len(list(tmp_path.glob("libraries/**/*.png"))) == 2
+        ledger.audit.forget(tenant="acme")
+    assert list(tmp_path.glob("libraries/**/*.png")) == [kept]
 
 
 def test_a_profile_in_use_is_waited_for_and_handed_over_once_idle(new_browser, site, monkeypatch):
