@@ -51,8 +51,7 @@ def _remember(kind: Kind, session: Session, invocation: Invocation) -> str | Wai
     if text == page.text:
         return "The memory already reads so."
     memory.check_size(page.topic, text)
-    is_trusted = invocation.call.name in invocation.bot.bindings.trusted
-    if not is_trusted and (wait := cards.approval(session, invocation)):
+    if wait := cards.approval(session, invocation):
         return wait
     by = Author(terms.actor, invocation.bot.id, invocation.task)
     pages.write(session, address, Page(page.topic, text, page.revision), by)

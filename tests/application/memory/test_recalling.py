@@ -173,6 +173,16 @@ async def test_remembering_needs_a_grant_and_an_approval_which_memory_cannot_giv
     assert [result.failed for result in results(provider.calls[-1])] == [True, True, True, False]
 
 
+async def test_a_denial_stands_though_remembering_is_trusted_afterwards(tmp_path):
+    async with opened(tmp_path, ScriptedProvider(calls(("remember", {"text": "No"})))) as ledger:
+        await ledger.bots.create("b", route="main", tools=["remember"])
+        await ledger.bots.chat("b", "Learn")
+        turn = await ledger.bots.deny((await ledger.bots.cards())[0].id)
+        await ledger.bots.update("b", trusted=["remember"])
+        assert (await ledger.bots.resume(turn)).state == "succeeded"
+        assert await ledger.memory.history("bot:b") == ()
+
+
 async def test_a_bot_changes_only_the_passage_that_it_names(tmp_path, monkeypatch):
     monkeypatch.setenv("TEST_KEY", "sk-0123456789abcdef")
     edits = (
