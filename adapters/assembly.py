@@ -120,6 +120,6 @@ def assemble(
 
 
 def _agent_client() -> computer.Computers:
-    from botledger.adapters.remote import Client
+    from botledger.adapters.remote import RemoteComputers
 
-    return Client()
+    return RemoteComputers()

@@ -11,6 +11,9 @@ from botledger.adapters.bootstrap import Home, Parts
 from botledger.adapters.loop import Loop
 from botledger.application.audit.service import Audit
 from botledger.application.bots.facade import Bots
+from botledger.application.computers.facade import Computers
+from botledger.application.computers.live import LiveDesktop
+from botledger.application.computers.repertoire import Routines
 from botledger.application.connectors.credentials import Credentials
 from botledger.application.connectors.service import Connectors
 from botledger.application.groups.facade import Groups
@@ -21,6 +24,7 @@ from botledger.application.ledger import Ledger
 from botledger.application.library import Library
 from botledger.application.memory.facade import Memories
 from botledger.application.ports.browser import Browser
+from botledger.application.ports.computer import Display
 from botledger.application.previews import Preview
 from botledger.application.results import Result
 from botledger.application.schedules.facade import Schedules
@@ -76,6 +80,8 @@ class SyncLedger(_Twin[Ledger]):
         self.bots = SyncBots(self._loop, self._inner.bots)
         self.connectors = SyncConnectors(self._loop, self._inner.connectors)
         self.credentials = SyncCredentials(self._loop, self._inner.credentials)
+        self.computers = SyncComputers(self._loop, self._inner.computers)
+        self.routines = SyncRoutines(self._loop, self._inner.routines)
         self.evidence = SyncLearning(self._loop, self._inner.evidence)
         self.schedules = SyncSchedules(self._loop, self._inner.schedules)
         self.groups = SyncGroups(self._loop, self._inner.groups)
@@ -214,6 +220,66 @@ class SyncCredentials(_Twin[Credentials]):
     set = _blocking(Credentials.set)
     enter = _blocking(Credentials.enter)
     delete = _blocking(Credentials.delete)
+
+
+class SyncComputers(_Twin[Computers]):
+    add = _blocking(Computers.add)
+    all = _blocking(Computers.all)
+    probe = _blocking(Computers.probe)
+    rotate = _blocking(Computers.rotate)
+    revoke = _blocking(Computers.revoke)
+    grant = _blocking(Computers.grant)
+    withdraw = _blocking(Computers.withdraw)
+    operate = _blocking(Computers.operate)
+    reconcile = _blocking(Computers.reconcile)
+
+    @contextmanager
+    def desktop(
+        self,
+        name: str,
+        display: str | None = None,
+        *,
+        tenant: str | None = None,
+        actor: str | None = None,
+    ) -> Iterator["SyncDesktop"]:
+        with _entered(Computers.desktop)(self, name, display, tenant=tenant, actor=actor) as live:
+            yield SyncDesktop(self._loop, live)
+
+
+class SyncDesktop(_Twin[LiveDesktop]):
+    frame = _blocking(LiveDesktop.frame)
+    take_control = _blocking(LiveDesktop.take_control)
+    give_back = _blocking(LiveDesktop.give_back)
+    send = _blocking(LiveDesktop.send)
+    start_recording = _blocking(LiveDesktop.start_recording)
+    type_credential = _blocking(LiveDesktop.type_credential)
+    expect = _blocking(LiveDesktop.expect)
+    save_recording = _blocking(LiveDesktop.save_recording)
+    discard_recording = _blocking(LiveDesktop.discard_recording)
+
+    @property
+    def display(self) -> Display:
+        return self._inner.display
+
+    @property
+    def fps(self) -> float:
+        return self._inner.fps
+
+    @property
+    def in_control(self) -> bool:
+        return self._inner.in_control
+
+    @property
+    def recorded(self) -> int | None:
+        return self._inner.recorded
+
+
+class SyncRoutines(_Twin[Routines]):
+    all = _blocking(Routines.all)
+    show = _blocking(Routines.show)
+    run = _blocking(Routines.run)
+    delete = _blocking(Routines.delete)
+    set_credential = _blocking(Routines.set_credential)
 
 
 class SyncLearning(_Twin[Learning]):

@@ -14,6 +14,8 @@ from botledger.application.agents.review import Review, TaskChanges
 from botledger.application.audit.service import Audit
 from botledger.application.bots.facade import Bots
 from botledger.application.checks import Answer, Check, Functions
+from botledger.application.computers.facade import Computers
+from botledger.application.computers.repertoire import Routines
 from botledger.application.connectors.credentials import Credentials
 from botledger.application.connectors.service import Connectors
 from botledger.application.groups.facade import Groups
@@ -62,6 +64,8 @@ class Ledger:
     browser: Browser
     connectors: Connectors
     credentials: Credentials
+    computers: Computers
+    routines: Routines
 
     _journal: Journal
     _routes: Routes

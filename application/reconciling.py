@@ -45,6 +45,12 @@ def reconcile_route(
     return tuple(results.load(session, id) for id in dict.fromkeys(map(task.root_of, doubts)))
 
 
+def reconcile_attempt(session: Session, id: str, ruling: Ruling) -> None:
+    """For evidence of one Attempt alone. It may have been reconciled meanwhile."""
+    if (tried := session.get(views.IN_DOUBT, id)) and tried.outcome == "unknown":
+        _apply(session, {id: tried}, ruling)
+
+
 def _apply(session: Session, doubts: dict[str, Attempt], ruling: Ruling) -> None:
     costs = ruling.costs(doubts)
     for id in doubts:
@@ -53,7 +59,8 @@ def _apply(session: Session, doubts: dict[str, Attempt], ruling: Ruling) -> None
     for id in dict.fromkeys(map(attempt.task_of, doubts)):
         tried = family.attempts(session, id, this_round=True).values()
         if all(each.outcome != "unknown" for each in tried):
-            session.execute(TASK, id, task.resolve, ruling.ending(list(tried)))
+            kind = session.load(TASK, id).created.kind
+            session.execute(TASK, id, task.resolve, ruling.ending(kind, list(tried)))
     for id in dict.fromkeys(map(task.root_of, doubts)):
         if (parts := family.packages(session, id)) and (ended := team.ending(parts.values())):
             session.execute(TASK, id, task.resolve, ended)

@@ -14,6 +14,7 @@ from attrs import frozen
 
 from botledger.domain.admission import CROWDED_FOR, Crowded
 from botledger.domain.aggregate import Aggregate, TextRef
+from botledger.domain.computer import Access, tool_name
 from botledger.domain.connector import Grant
 from botledger.domain.errors import BadInput, Refused, WrongState
 from botledger.domain.pricing import Price
@@ -40,6 +41,8 @@ class Bindings:
     """Absolute paths. The first is the work folder."""
     hosts: tuple[str, ...] = ()
     """Local and private hosts that its browser may reach, as HOST or HOST:PORT."""
+    computers: tuple[Access, ...] = ()
+    """Each brings its own tools, which `tools` does not list."""
     edit: bool = False
     """On a coding CLI, each turn may change the work folder's files, in a worktree."""
     main: bool = False
@@ -66,6 +69,15 @@ class Bindings:
             raise BadInput("A Bot that edits needs a work folder. Give it one.")
         if stray := [tool for tool in self.trusted if tool not in self.tools]:
             raise BadInput(f"{stray[0]} is trusted but not granted. Add it to the Bot's tools.")
+
+    def trusts(self, tool: str) -> bool:
+        prefixes = tuple(tool_name(each.computer) for each in self.computers if each.trusted)
+        return tool in self.trusted or (tool.startswith(prefixes) and tool not in self.tools)
+
+    def on(self, computer: str, access: Access | None) -> "Bindings":
+        """With that access to the computer, in place of any that it had."""
+        granted = {each.computer: each for each in self.computers} | {computer: access}
+        return attrs.evolve(self, computers=tuple(filter(None, granted.values())))
 
     def without(self, tools: Collection[str]) -> "Bindings":
         return attrs.evolve(

@@ -7,6 +7,7 @@ from attrs import frozen
 
 from botledger.domain import agents
 from botledger.domain.bot import Bot
+from botledger.domain.computer import Capability, is_within
 from botledger.domain.errors import NoRoute, WrongState
 from botledger.domain.money import ZERO, Usd, add
 from botledger.domain.request import Preset, Terms
@@ -24,7 +25,9 @@ WEIGHTS: dict[Preset, tuple[float, float, float]] = {
 
 _UNKNOWN_COST, _UNKNOWN_QUALITY = 1.0, 0.5
 
-Code = Literal["disabled", "loop", "route", "missing-tool", "missing-folder", "no-funds", "busy"]
+Code = Literal[
+    "disabled", "loop", "route", "missing-tool", "missing-folder", "computer", "no-funds", "busy"
+]
 
 
 @frozen
@@ -34,6 +37,9 @@ class Need:
     folder: str | None = None
     bot: str | None = None
     """A pin. It passes the same checks as any other."""
+    computer: str | None = None
+    capabilities: tuple[Capability, ...] = ()
+    """On that computer."""
 
 
 @frozen
@@ -45,6 +51,8 @@ class Candidate:
     open_turns: int
     unfunded: str | None
     """Why its limits admit no paid call now."""
+    off_computer: str | None = None
+    """Why it cannot use the computer that is needed."""
 
 
 @frozen
@@ -96,23 +104,20 @@ def _faults(candidate: Candidate, need: Need, chain: Sequence[str]) -> list[Pass
     usable = () if route and route.agent else bindings.tools  # An agent brings its own.
     missing = [tool for tool in need.tools if tool not in usable]
     unusable = route and (route.unavailable or agents.not_ready(route, edit=bindings.edit))
-    outside = need.folder and not any(_is_within(need.folder, f) for f in bindings.folders)
+    outside = need.folder and not any(is_within(need.folder, f) for f in bindings.folders)
     whys: dict[Code, object] = {
         "disabled": not bindings.enabled and "It is disabled.",
         "loop": bot.id in chain and "The task has come through it already.",
         "route": unusable if route else f"Route {bindings.route} is not in the settings.",
         "missing-tool": missing and f"It is not granted {', '.join(missing)}.",
         "missing-folder": outside and f"It is not granted the folder {need.folder}.",
+        "computer": candidate.off_computer
+        or (need.computer and route and route.agent and "A coding CLI cannot use a computer."),
         "no-funds": candidate.unfunded,
         "busy": candidate.open_turns >= MAX_CHILDREN * bindings.concurrency
         and "Its queue is full.",
     }
     return [Passed(bot.id, code, str(why)) for code, why in whys.items() if why]
-
-
-def _is_within(path: str, folder: str) -> bool:
-    parts, base = (each.replace("\\", "/").rstrip("/").split("/") for each in (path, folder))
-    return parts[: len(base)] == base and ".." not in parts
 
 
 def _price(candidate: Candidate) -> Usd | None:

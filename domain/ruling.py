@@ -10,7 +10,7 @@ from botledger.domain.attempt import Attempt
 from botledger.domain.errors import BadInput, WrongState
 from botledger.domain.money import Usd
 from botledger.domain.request import check_choice, check_name
-from botledger.domain.task import Ended
+from botledger.domain.task import Ended, Kind
 
 MAX_NOTE_CHARS = 10_000
 
@@ -30,11 +30,9 @@ class Ruling:
         if self.actor is not None:
             check_name(self.actor, "actor")
 
-    def ending(self, tried: Sequence[Attempt]) -> Ended:
+    def ending(self, kind: Kind, tried: Sequence[Attempt]) -> Ended:
         """A tool's write that went through is not yet an answer, so its turn can be retried."""
-        is_unanswered = (
-            self.outcome == "succeeded" and tried and tried[-1].is_tool and tried[-1].started.bot
-        )
+        is_unanswered = self.outcome == "succeeded" and kind == "turn" and tried[-1].is_tool
         return Ended("failed" if is_unanswered else self.outcome, "reconciled")
 
     def costs(self, doubts: Mapping[str, Attempt]) -> dict[str, Usd]:

@@ -15,9 +15,9 @@ from botledger.domain.attempt import Cause
 from botledger.domain.errors import Refused, WrongState
 from botledger.domain.request import Terms
 
-Kind = Literal["plan", "package", "host", "turn", "apply"]
-"""A confirmed plan, a package of a team plan, a call of the host application, a Bot's turn, or
-the applying of another task's changes."""
+Kind = Literal["plan", "package", "host", "turn", "apply", "computer"]
+"""A confirmed plan, a package of a team plan, a call of the host application, a Bot's turn, the
+applying of another task's changes, or something done on a paired computer."""
 
 State = Literal["queued", "waiting", "running"] | Outcome
 Reason = (
@@ -268,6 +268,8 @@ def resolve(task: Task, ended: Ended) -> list[Event]:
 def retry(task: Task, owner: str | None, actor: str | None) -> list[Event]:
     if task.created.kind == "host":
         raise WrongState("The host application made this call, so only it can make it again.")
+    if task.created.kind == "computer":
+        raise WrongState("What was done on a computer is not retried. Look at it, then start anew.")
     if task.created.kind == "apply":
         raise WrongState(f"Run `botledger apply {task.terms.labels['applies']}` again instead.")
     if task.ended is None:

@@ -2,15 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from getpass import getpass
 from pathlib import Path
 from typing import TextIO
 
-from botledger.adapters.cli import signals
+from botledger.adapters.cli import inputs, signals
 from botledger.adapters.cli.shell import Shell
-from botledger.domain.errors import Refused
+from botledger.domain.errors import BadInput, Refused
 
 _KEYBOARD = Path("CONIN$" if os.name == "nt" else "/dev/tty")
 
@@ -55,6 +55,23 @@ def read_secret(shell: Shell, lines: Iterable[str], prompt: str) -> str | None:
             return getpass(prompt, sys.stderr).strip()
     except EOFError:
         return ""
+
+
+def secret(shell: Shell, what: str) -> str:
+    """Piped in, or typed unseen."""
+    value = inputs.text("-") if inputs.is_piped() else read_secret(shell, (), f"{what} (hidden): ")
+    if value is None:
+        raise BadInput("There is no terminal to ask on. Pipe the secret in.")
+    return value
+
+
+def refuse_stray_secret(words: Sequence[str]) -> None:
+    """A command takes them only for this, because the parser's own refusal would print them."""
+    if words:
+        raise BadInput(
+            "A secret is never an argument, which other programs and your shell's history can "
+            "read. Replace that one if it is real. Then leave it out and type it, or pipe it in."
+        )
 
 
 @contextmanager

@@ -145,6 +145,9 @@ def _about_task(it: str, event: object) -> str | None:
             return f"{who} gave the task to Bot {terms.bot}, whose bindings set its route."
         case task.Created(kind="apply", terms=terms):
             return f"{_who(terms.actor)} began to apply the changes of {terms.labels['applies']}."
+        case task.Created(kind="computer", terms=terms):
+            whose = f", as Bot {terms.bot}" if terms.bot else ""
+            return f"{_who(terms.actor)} began to use computer {terms.labels['computer']}{whose}."
         case task.Created() if event.kind != "package":
             how = "started" if event.owner else "queued"
             what = "its own call, as a host application" if event.kind == "host" else "the task"

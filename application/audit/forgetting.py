@@ -67,6 +67,10 @@ def _memories_of(session: Session, tenant: str) -> Iterable[str]:
     return (address.owner for address in addresses if address.tenant == tenant)
 
 
+def _routines_of(session: Session, tenant: str) -> Iterable[str]:
+    return (id for id, found in session.scan(views.ROUTINES) if found.saved.tenant == tenant)
+
+
 def _proposed_by(session: Session, id: str) -> Iterable[str]:
     for each in family.with_descendants(session, id):
         if (terms := session.load(TASK, each).terms).bot:
@@ -88,6 +92,7 @@ OF_TENANT: tuple[Finder, ...] = (
     _memories_of,
     _goals_of,
     _schedules_of,
+    _routines_of,
 )
 """Given a tenant: the owners of its text."""
 

@@ -18,6 +18,7 @@ from botledger.domain.audit import Accountant, Broken
 from botledger.domain.card import CARD
 from botledger.domain.errors import BotledgerError
 from botledger.domain.plan import PLAN
+from botledger.domain.routine import ROUTINE
 from botledger.domain.task import TASK, root_of
 
 IMPOSSIBLE = (
@@ -30,7 +31,7 @@ IMPOSSIBLE = (
 )
 """What `evolve` raises for events that no decision could have made."""
 
-_OF_A_TASK = PLAN, TASK, ATTEMPT, CARD
+_OWN_THEIR_TEXT = PLAN, TASK, ATTEMPT, CARD, ROUTINE
 _TEXT_FIELDS = ("briefs", "request", "answer", "error", "why", "note", "message", "call", "text")
 _PAGE = 2000
 
@@ -100,7 +101,7 @@ def _check_records(source: Source, trusted: Checkpoint | None) -> "_NamedTexts":
             if record.version == 1:
                 aggregate.evolve(None, event, at)
             accountant.see(record.position, id, record.version, event, at)
-            named.see(record, id if aggregate in _OF_A_TASK else None, event)
+            named.see(record, id if aggregate in _OWN_THEIR_TEXT else None, event)
     if trusted and trusted.position > (reached := source.checkpoint.position):
         raise Broken(f"The log ends before the checkpoint at {trusted.position}.", reached + 1)
     if isinstance(source, Stored):

@@ -5,7 +5,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 import anyio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from botledger.application import results
 from botledger.application.attempts import Ending, Intent
@@ -119,7 +119,7 @@ class Acting:
     async def _write(self, allowed: _Allowed, tool: Tool) -> Result | None:
         turn, run = self._turn, self._run
         this = allowed.index, allowed.call
-        if tool.spec.name not in turn.bot.bindings.trusted or this in self._inherited:
+        if not turn.bot.bindings.trusts(tool.spec.name) or this in self._inherited:
             parked = await self._commit(allowed, cards.approval)
             if parked or this not in turn.transcript.unanswered:
                 return parked
@@ -151,7 +151,7 @@ class Acting:
             turn.unsaid.clear()
             output, lost = None, Ending("unknown", "timeout", FREE)
             try:
-                output = await self._use(allowed)
+                output = await self._use(allowed, flight.id)
             except CutOff as error:
                 why = self._services.table.secrets.describe(error)
                 lost = Ending("unknown", "error", FREE, error=f"{why} The call may have run.")
@@ -166,14 +166,15 @@ class Acting:
                 turn.transcript.add(result, allowed.index)
         return flight.result
 
-    async def _use(self, allowed: _Allowed) -> _Output | None:
+    async def _use(self, allowed: _Allowed, attempt: str | None = None) -> _Output | None:
         """None: it was cut off by the timeout. Only a write raises, and only CutOff."""
         call, tool = allowed.call, allowed.tool
         assert not isinstance(tool, LedgerTool)
         self._announce(call)
+        context = evolve(self._context(), attempt=attempt)
         try:
             with anyio.move_on_after(self._run.terms.seconds()):
-                text = await self._trimming.run(tool, allowed.arguments, self._context())
+                text = await self._trimming.run(tool, allowed.arguments, context)
                 return self._clean(text), False
         except Exception as error:
             if isinstance(error, CutOff) and tool.writes:

@@ -34,7 +34,7 @@ class OpenCard:
 
 
 def approval(session: Session, invocation: Invocation) -> Wait | None:
-    if invocation.call.name in invocation.bot.bindings.trusted and not _carried_over(
+    if invocation.bot.bindings.trusts(invocation.call.name) and not _carried_over(
         session, invocation
     ):
         return None

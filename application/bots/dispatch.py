@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from botledger.application import limits, results
 from botledger.application.bots import beginning, roster
 from botledger.application.bots.toolbox import Invocation, LedgerTool, Wait
+from botledger.application.computers import reach
 from botledger.application.ids import new_id
 from botledger.application.learning.knowledge import Knowledge
 from botledger.application.log import codec, views
@@ -19,8 +20,9 @@ from botledger.application.log.session import Session
 from botledger.application.ports.tool import ToolError
 from botledger.application.results import Result
 from botledger.application.routes import RouteTable
-from botledger.domain import delegation, task
+from botledger.domain import computer, delegation, task
 from botledger.domain.bot import Bot
+from botledger.domain.computer import Capability
 from botledger.domain.conversation import Opened
 from botledger.domain.delegation import Candidate, Need, Ranking
 from botledger.domain.errors import BadInput, NotFound, StalePreview
@@ -60,8 +62,13 @@ def preview(
 ) -> BotPreview:
     if need.bot is not None:
         need = evolve(need, bot=roster.named(session, need.bot).id)
+    if need.computer is not None:
+        need = evolve(need, computer=reach.named(session, need.computer).name)
+    elif need.capabilities:
+        raise BadInput("Capabilities are those on one computer. Name the computer too.")
     quality = knowledge.read(session).qualities(request.task, tuple(table.routes.values()))
-    candidates = [_candidate(session, table, quality, each) for _, each in session.scan(views.BOTS)]
+    bots = session.scan(views.BOTS)
+    candidates = [_candidate(session, table, quality, each, need) for _, each in bots]
     ranking = delegation.rank(candidates, need, delegation.chain_of(terms))
     basis = [(each.bot.id, each.bot.version, each.route) for each in candidates]
     return BotPreview(
@@ -96,7 +103,7 @@ def find(session: Session, code: str) -> Result:
 
 
 def _candidate(
-    session: Session, table: RouteTable, quality: Mapping[str, float | None], found: Bot
+    session: Session, table: RouteTable, quality: Mapping[str, float | None], found: Bot, need: Need
 ) -> Candidate:
     route = table.routes.get(found.bindings.route)
     route = route and roster.priced(route, found)
@@ -111,6 +118,7 @@ def _candidate(
         quality.get(found.bindings.route),
         session.get(views.OPEN_TURNS, found.id) or 0,
         f"Its {spent[0].period} limit is used up." if spent and paid else None,
+        need.computer and reach.fault(session, found, need.computer, need.capabilities),
     )
 
 
@@ -136,6 +144,8 @@ def _route_task(knowledge: Knowledge, session: Session, invocation: Invocation) 
         asked.get("preset") or "balanced",
         tuple(asked.get("tools") or ()),
         bot=asked.get("bot") or None,
+        computer=asked.get("computer") or None,
+        capabilities=computer.capabilities(asked.get("capabilities") or ()),
     )
     ranking = preview(knowledge, session, invocation.table, request, terms, need).ranking
     if asked.get("preview"):
@@ -174,6 +184,8 @@ _ROUTE_TASK = _schema(
     task={"type": "string", "description": "All that the other Bot needs: it sees nothing else."},
     bot={"type": "string", "description": "A Bot's name. Leave it out to have the best chosen."},
     tools={"type": "array", "items": {"type": "string"}, "description": "Tools that it must have."},
+    computer={"type": "string", "description": "A paired computer that it must be able to use."},
+    capabilities={"type": "array", "items": {"type": "string", "enum": list(get_args(Capability))}},
     preset={"type": "string", "enum": list(get_args(Preset))},
     preview={"type": "boolean", "description": "Only show which Bots could take it."},
 )

@@ -29,6 +29,7 @@ from botledger.application.routes import Routes
 from botledger.application.running.run import OnProgress
 from botledger.domain import bot
 from botledger.domain.bot import BOT
+from botledger.domain.computer import capabilities as known_capabilities
 from botledger.domain.conversation import PRIVATE, Opened, conversation_id
 from botledger.domain.delegation import Need
 from botledger.domain.errors import BadInput
@@ -197,13 +198,15 @@ class Bots:
         tools: Sequence[str] = (),
         folder: str | None = None,
         bot: str | None = None,
+        computer: str | None = None,
+        capabilities: Sequence[str] = (),
         **options: Unpack[TurnOptions],
     ) -> BotPreview:
         """Rank the Bots for a task. Nothing is called, and nothing is stored."""
         table, (request, terms) = await self._routes.table(), await self._read(task, options)
-        need = table.clean(
-            Need(preset, tuple(intake.listed({"tools": tools}, "tools")), folder, bot)
-        )
+        lists = {"tools": tools, "capabilities": capabilities}
+        there = computer, known_capabilities(intake.listed(lists, "capabilities"))
+        need = table.clean(Need(preset, tuple(intake.listed(lists, "tools")), folder, bot, *there))
         return await self._journal.read(
             lambda s: dispatch.preview(self._knowledge, s, table, request, terms, need)
         )

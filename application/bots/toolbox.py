@@ -54,10 +54,15 @@ class LedgerTool:
 
 class Toolbox:
     def __init__(
-        self, tools: Iterable[Tool | LedgerTool], connectors: Granted, graph: Graph | None = None
+        self,
+        tools: Iterable[Tool | LedgerTool],
+        connectors: Granted,
+        on_computers: Callable[[Bot], dict[str, Tool]],
+        graph: Graph | None = None,
     ) -> None:
         self.connectors = connectors
         self.graph = graph
+        self._on_computers = on_computers
         self._granted: dict[str, Tool | LedgerTool] = {}
         self._implied: dict[str, LedgerTool] = {}
         for tool in tools:
@@ -89,7 +94,7 @@ class Toolbox:
 
     def of(self, bot: Bot, of_turn: Iterable[LedgerTool] = ()) -> dict[str, Tool | LedgerTool]:
         granted = {n: self._granted[n] for n in bot.bindings.tools if n in self._granted}
-        granted |= self.connectors.of(bot)
+        granted |= self.connectors.of(bot) | self._on_computers(bot)
         granted |= {tool.spec.name: tool for tool in of_turn}
         return granted | {
             n: t for n, t in self._implied.items() if t.comes_with and t.comes_with(bot)

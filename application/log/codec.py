@@ -13,6 +13,7 @@ from botledger.domain.bot import BOT
 from botledger.domain.budget import BUDGET
 from botledger.domain.card import CARD
 from botledger.domain.changes import CHANGES
+from botledger.domain.computer import COMPUTER
 from botledger.domain.conversation import CONVERSATION
 from botledger.domain.effort.pace import PACE
 from botledger.domain.errors import StoreError
@@ -25,6 +26,7 @@ from botledger.domain.memory_proposal import SUGGESTION
 from botledger.domain.money import plain
 from botledger.domain.plan import PLAN
 from botledger.domain.reservation import RESERVATION
+from botledger.domain.routine import ROUTINE
 from botledger.domain.savings import SAVINGS
 from botledger.domain.schedule import SCHEDULE
 from botledger.domain.task import TASK
@@ -43,12 +45,14 @@ AGGREGATES: tuple[Aggregate[Any], ...] = (
     CARD,
     GROUP,
     GOAL,
-    CHANGES,
     MEMORY,
     SUGGESTION,
+    CHANGES,
     SAVINGS,
     STOCK,
     RATINGS,
+    COMPUTER,
+    ROUTINE,
 )
 
 Upcaster = Callable[[dict[str, Any]], dict[str, Any]]

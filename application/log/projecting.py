@@ -13,6 +13,7 @@ from botledger.domain.aggregate import Aggregate
 from botledger.domain.attempt import Attempt, Draw
 from botledger.domain.bot import Bot
 from botledger.domain.card import Card
+from botledger.domain.computer import Computer
 from botledger.domain.conversation import Conversation
 from botledger.domain.evidence import lessons
 from botledger.domain.evidence.ratings import Ratings
@@ -22,6 +23,7 @@ from botledger.domain.group import Group
 from botledger.domain.memory import Memory
 from botledger.domain.memory_proposal import Suggestion
 from botledger.domain.reservation import Reservation
+from botledger.domain.routine import Routine
 from botledger.domain.savings import Booked, Savings, Sum
 from botledger.domain.schedule import Schedule
 from botledger.domain.subscription import UNUSED
@@ -64,6 +66,10 @@ def project(
             _project_schedule(rows, id, old, new)
         case Card():
             rows.put(views.CARDS, id, None if new.closed else new.asked)
+        case Computer():
+            rows.put(views.COMPUTERS, id, new)
+        case Routine():
+            rows.put(views.ROUTINES, id, None if new.deleted else new)
     if version % views.SNAPSHOT_EVERY == 0:
         rows.put(views.snapshots(aggregate), id, (version, new))
 

@@ -15,18 +15,20 @@ from botledger.domain.aggregate import Aggregate
 from botledger.domain.attempt import Attempt
 from botledger.domain.bot import Bot
 from botledger.domain.card import Asked
+from botledger.domain.computer import Computer
 from botledger.domain.evidence.lessons import Editions
 from botledger.domain.evidence.stats import ANY_EFFORT, Stats
 from botledger.domain.memory import Memory
 from botledger.domain.memory_proposal import Suggestion
 from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held
+from botledger.domain.routine import Routine
 from botledger.domain.savings import Original, Sum
 from botledger.domain.schedule import Schedule
 from botledger.domain.subscription import Use
 from botledger.domain.task import Task
 
-VERSION = 4
+VERSION = 5
 """Raise it when a view or an aggregate's state changes shape. The rows are then rebuilt."""
 
 SNAPSHOT_EVERY = 100
@@ -82,6 +84,10 @@ SCHEDULES_DUE = View("schedule-due", str)
 """By `due_key`, the id of each that has a next run."""
 SCHEDULES_OF = View("schedule-of", str)
 """By id, the tenant of each that has one."""
+COMPUTERS = View("computer", Computer)
+"""By name, revoked ones too."""
+ROUTINES = View("routine", Routine)
+"""By id, and so by Bot, those that were not deleted."""
 CHATS = View("chat", str)
 """By conversation, its tenant."""
 TURNS = View("turn", str)

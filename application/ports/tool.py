@@ -27,6 +27,8 @@ class ToolContext:
     """The local and private hosts that were granted, each as HOST or HOST:PORT."""
     tenant: str | None = None
     """Whose chat it is. What a tool keeps for one tenant must not reach another."""
+    attempt: str | None = None
+    """While a tool that writes runs: an id that no other call has, to use as an idempotency key."""
 
 
 class Tool(Protocol):

@@ -231,6 +231,8 @@ async def route(
     preset: str = "balanced",
     tools: str = "",
     folder: str | None = None,
+    computer: str | None = None,
+    capabilities: str = "",
     bot: str | None = None,
     dispatch: bool = False,
     shell: Shell,
@@ -245,6 +247,10 @@ async def route(
         Tools that the Bot must have.
     folder
         A folder that it must be granted.
+    computer
+        A paired computer that it must be able to use.
+    capabilities
+        What it must be granted there: files, command, browser, desktop.
     bot
         Consider only this one.
     dispatch
@@ -252,6 +258,7 @@ async def route(
     """
     async with shell.ledger() as ledger:
         need: dict[str, Any] = {"tools": typed.names(tools), "folder": folder, "bot": bot}
+        need |= {"computer": computer, "capabilities": typed.names(capabilities)}
         wanted = cast(Preset, typed.choice(preset))
         preview = await ledger.bots.preview(task, preset=wanted, actor=typed.actor(None), **need)
         if dispatch:
@@ -300,6 +307,7 @@ def _show(shell: Shell, bot: Profile) -> None:
         ("Tools", ", ".join(tools) or "none"),
         ("Folders", ", ".join(bound.folders) or "none"),
         ("Hosts", ", ".join(bound.hosts) or None),
+        ("Computers", ", ".join(each.computer for each in bound.computers) or None),
         ("Edits", "yes, in a worktree for each turn" if bound.edit else None),
         ("Bindings", f"version {bot.version}"),
     ]

@@ -6,12 +6,11 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from botledger.adapters.cli import consent, inputs, records, typed
+from botledger.adapters.cli import consent, records, typed
 from botledger.adapters.cli.layout import table
 from botledger.adapters.cli.shell import Shell
 from botledger.application.bots.roster import Profile
 from botledger.application.connectors.service import ConnectorTool
-from botledger.domain.errors import BadInput
 
 Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 
@@ -86,19 +85,10 @@ async def set_credential(
     shell: Shell,
 ) -> None:
     """Enter a connector's secret, typed unseen or piped in. Turns that wait for it are queued."""
-    if stray:  # Taken, because the parser's own refusal would print it.
-        raise BadInput(
-            "A secret is never an argument, which other programs and your shell's history can "
-            "read. Replace that one if it is real. Then leave it out and type it, or pipe it in."
-        )
+    consent.refuse_stray_secret(stray)
     async with shell.ledger() as ledger:
         await ledger.credentials.check(connector, name)
-        if inputs.is_piped():
-            value: str | None = inputs.text("-")
-        else:
-            value = consent.read_secret(shell, (), f"{name} for {connector} (hidden): ")
-        if value is None:
-            raise BadInput("There is no terminal to ask on. Pipe the secret in.")
+        value = consent.secret(shell, f"{name} for {connector}")
         turns = await ledger.credentials.set(connector, name, value, actor=typed.actor(actor))
     resume = [
         f"A turn is queued for a worker, or: {records.command(shell, 'resume', t)}" for t in turns
