@@ -7,23 +7,22 @@ loop. So the browsers have a thread of their own, begun by the first call.
 import logging
 import os
 import shutil
-import threading
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import anyio
-from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from botledger.adapters.browser.profiles import Profile
 from botledger.adapters.extras import install_command
+from botledger.adapters.loop import Loop
 from botledger.application.forks import ForkHooks
-from botledger.application.log.bell import Bell
 from botledger.application.ports.browser import Browser
-from botledger.application.ports.tool import ToolContext, ToolError
+from botledger.application.ports.tool import CutOff, ToolContext, ToolError
 from botledger.application.settings import BrowserSettings
+from botledger.domain.errors import StoreError
 
 if TYPE_CHECKING:
     from botledger.adapters.browser.pages import Pages
@@ -46,9 +45,9 @@ _INHERITED: list[object] = []
 class Browsers(Browser):
     def __init__(self, home: Path, settings: BrowserSettings) -> None:
         self._root, self._settings = home / FOLDER, settings
-        self._lock, self._exits = threading.Lock(), ExitStack()
-        self._running: tuple[BlockingPortal, Pool] | None = None
-        self._closed = False
+        self._loop = Loop()
+        self._pool: Pool | None = None
+        self._is_used = self._is_closed = False
         _FORKS.add(self)
 
     def check(self) -> None:
@@ -74,8 +73,13 @@ class Browsers(Browser):
 
     async def use(self, context: ToolContext, work: Callable[["Pages"], Awaitable[T]]) -> T:
         self.check()
-        portal, pool = self._running or await anyio.to_thread.run_sync(self._start)
-        return await _on(portal, lambda: pool.use(self._profile(context), context.hosts, work))
+        self._is_used, profile = True, self._profile(context)  # Set first: `aclose` reads it last.
+        if self._is_closed:
+            raise ToolError("The ledger is closed.")
+        try:
+            return await self._loop.hand(lambda: self._open().use(profile, context.hosts, work))
+        except StoreError:
+            raise CutOff("The ledger was closed during the call.") from None
 
     async def reset(self, bot: str, *, tenant: str | None = None) -> None:
         await self._delete(Profile.of(self._root, bot, tenant))
@@ -85,54 +89,38 @@ class Browsers(Browser):
             await self._delete(profile)
 
     async def aclose(self) -> None:
-        await anyio.to_thread.run_sync(self._close)
+        self._is_closed = True
+        if self._is_used:
+            await anyio.to_thread.run_sync(self._loop.close, self._end_all)
 
     def _profile(self, context: ToolContext) -> Profile:
         return Profile.of(self._root, context.bot, context.tenant)
 
     def _session(self, context: ToolContext) -> "Session | None":
-        running = self._running
-        return running[1].find(self._profile(context)) if running else None
+        return self._pool.find(self._profile(context)) if self._pool else None
 
     async def _delete(self, profile: Profile) -> None:
-        if running := self._running:
-            await _on(running[0], lambda: running[1].end(profile))
+        if pool := self._pool:
+            await self._loop.hand(lambda: pool.end(profile))
         if profile.folder.exists():
             async with profile.held():
                 with suppress(FileNotFoundError):
                     await anyio.to_thread.run_sync(shutil.rmtree, profile.folder)
 
-    def _start(self) -> tuple[BlockingPortal, "Pool"]:
+    def _open(self) -> "Pool":
+        """On the browsers' loop, where a slow import holds up nobody else."""
         from botledger.adapters.browser.pool import Pool
 
-        with self._lock:
-            if self._closed:
-                raise ToolError("The ledger is closed.")
-            if self._running is None:
-                portal = self._exits.enter_context(start_blocking_portal(name="botledger-browser"))
-                self._running = portal, Pool(self._settings)
-                self._exits.callback(portal.call, self._running[1].aclose)
-            return self._running
+        self._pool = self._pool or Pool(self._settings)
+        return self._pool
 
-    def _close(self) -> None:
-        with self._lock:
-            self._closed, self._running = True, None
-            self._exits.close()
+    async def _end_all(self) -> None:
+        if self._pool:
+            await self._pool.aclose()
 
     def _in_child(self) -> None:
-        _INHERITED.append(self._exits)
-        self._lock, self._exits, self._running = threading.Lock(), ExitStack(), None
+        _INHERITED.append(self._pool)
+        self._pool, self._is_used = None, False
 
 
 _FORKS = ForkHooks(child=Browsers._in_child)
-
-
-async def _on(portal: BlockingPortal, work: Callable[[], Awaitable[T]]) -> T:
-    """Wait in this loop for work in the portal's. Cancelling the one cancels the other."""
-    done, outcome = Bell(), portal.start_task_soon(work)
-    outcome.add_done_callback(done.ring)
-    try:
-        await done.wait()
-    finally:
-        outcome.cancel()
-    return outcome.result()
