@@ -25,7 +25,7 @@ async def shell(
     check_shell(context, command, timeout_s)
     argv = [shutil.which("bash") or "/bin/sh", "-c", "--", command]
     process = Process(argv, env=environment() | _UNATTENDED, cwd=work_folder(context))
-    output = _HeadAndTail(MAX_OUTPUT_CHARS // 2)
+    output = HeadAndTail(MAX_OUTPUT_CHARS // 2)
     try:
         status = await process.run(output.add, timeout=timeout_s)
     except OSError as error:
@@ -51,7 +51,7 @@ def check_shell(context: ToolContext, command: str, timeout_s: int) -> None:
         raise ToolError("The command holds a NUL or half of a Unicode character. Remove it.")
 
 
-class _HeadAndTail:
+class HeadAndTail:
     def __init__(self, each: int) -> None:
         self._each = each
         self._head = self._tail = b""

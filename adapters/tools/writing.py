@@ -44,6 +44,11 @@ def write_file(fence: Fence, path: str, content: str) -> str:
     return f"Wrote {size:,} bytes to {path}."
 
 
+def write_bytes(fence: Fence, path: str, data: bytes) -> None:
+    check_write(fence, path, "")
+    _rewrite(fence, path, lambda _: data, create=True)
+
+
 def edit_file(
     fence: Fence,
     path: str,

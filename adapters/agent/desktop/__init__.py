@@ -1,0 +1,1 @@
+"""The live desktop: pictures of a display going out, and inputs coming in."""

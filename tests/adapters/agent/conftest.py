@@ -1,0 +1,1 @@
+from tests.support.desktop import _shared_rig, rig  # noqa: F401
