@@ -41,6 +41,7 @@ ANY_STREAM = "*"
 _MAX_BATCH = 512
 _MAX_CACHED = 4096
 _PAGE = 2000
+_PACE_S = 0.01
 _POLL_S = 0.1
 _RETRY_S = 1.0
 
@@ -74,6 +75,9 @@ class Journal:
         self._orders: SimpleQueue[_Order | None] = SimpleQueue()
         self._writer: threading.Thread | None = None
         self._watchers: dict[str, list[Watcher]] = {}
+        self._heard = threading.Event()
+        """Clear from a commit until an event loop has had the time to hear of it."""
+        self._heard.set()
         # Only the writer thread touches these.
         self._overdue: list[Job[object]] = []
         self._cache = Cache()
@@ -178,7 +182,7 @@ class Journal:
             closing = len(orders) < len(taken)
             if orders or self._overdue:
                 self._commit(orders)
-                _wake(orders)
+                _wake(orders, self._heard)
             elif self._watchers:
                 with suppress(StoreError), self.store.glance() as reader:
                     self._catch_up(reader)
@@ -187,6 +191,8 @@ class Journal:
         taken = []
         with suppress(Empty):
             taken.append(self._orders.get(timeout=_RETRY_S if self._overdue else _POLL_S))
+            # A loop too busy to hear of the last commit is still adding to this one.
+            self._heard.wait(_PACE_S)
             while len(taken) < _MAX_BATCH and not self._orders.empty():
                 taken.append(self._orders.get())
         return taken
@@ -283,16 +289,18 @@ def _run(session: Session, job: Job[T]) -> tuple[T | None, Exception | None]:
         return None, error
 
 
-def _wake(orders: list[_Order]) -> None:
+def _wake(orders: list[_Order], heard: threading.Event) -> None:
     """One call into each event loop, however many of its tasks wait."""
     loops: dict[object, tuple[EventLoopToken, list[anyio.Event]]] = {}
     for order in orders:
         loops.setdefault(order.token.native_token, (order.token, []))[1].append(order.done)
+    if loops:
+        heard.clear()
     for token, events in loops.values():
-        call_soon(token, partial(_set_all, events))
+        call_soon(token, partial(_set_all, *events, heard))
 
 
-def _set_all(events: list[anyio.Event]) -> None:
+def _set_all(*events: anyio.Event | threading.Event) -> None:
     for event in events:
         event.set()
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from contextlib import ExitStack, closing
 
 import anyio
@@ -153,3 +154,23 @@ async def test_long_reads_on_every_connection_delay_no_commit(tmp_path):
         with journal.watching(ANY_STREAM, lambda name: None), anyio.fail_after(10):
             await anyio.sleep(0.3)  # The idle writer now looks for other processes' events.
             assert await journal.write(lambda session: "committed") == "committed"
+
+
+@pytest.mark.anyio
+async def test_a_loop_that_never_hears_of_its_commit_holds_up_no_other(tmp_path):
+    blocked, committed = threading.Event(), threading.Event()
+
+    async def order_and_block():
+        async with anyio.create_task_group() as group:
+            group.start_soon(journal.write, lambda session: None)
+            await anyio.sleep(0)
+            blocked.set()
+            assert committed.wait(10)
+
+    with closing(Journal(connect(f"sqlite:{tmp_path / 'log'}", None))) as journal:
+        async with anyio.create_task_group() as group:
+            group.start_soon(anyio.to_thread.run_sync, anyio.run, order_and_block)
+            await anyio.to_thread.run_sync(blocked.wait)
+            await anyio.sleep(0.1)
+            await journal.write(lambda session: None)
+            committed.set()
