@@ -45,7 +45,8 @@ class Session:
         """For the running job to take back what it noted elsewhere, if it must be run again."""
         self._states = cache.states
         self._rows = cache.rows
-        self._dirty: dict[str, None] = {}
+        self._changed: dict[str, Any] = {}
+        """The staged rows. They enter the cache when they are flushed."""
         self._texts: dict[TextRef, tuple[Text, bool]] = {}
         self._erased: dict[str, frozenset[TextRef]] = {}
         self._undo: list[tuple[dict[str, Any], str, Any]] = []
@@ -81,15 +82,8 @@ class Session:
         **kwargs: P.kwargs,
     ) -> S:
         """Let the aggregate decide, stage its events, and return its new state."""
-        stream = aggregate.stream(id)
         version, state = self._current(aggregate, id)
-        for event in decide(state, *args, **kwargs):
-            version += 1
-            self.staged.append((stream, version, *codec.encode_event(event)))
-            old, state = state, aggregate.evolve(state, event, self.now)
-            self._set(self._states, stream, (version, state))
-            project(self, aggregate, id, version, old, state, self.now)
-        return cast(S, state)
+        return self._stage(aggregate, id, version, state, decide(state, *args, **kwargs))
 
     def create(
         self,
@@ -100,8 +94,19 @@ class Session:
         **kwargs: P.kwargs,
     ) -> S:
         """`execute` for a new id, sparing the look-up. The store refuses an id that is not new."""
-        self._set(self._states, aggregate.stream(id), (0, None))
-        return self.execute(aggregate, id, decide, *args, **kwargs)
+        return self._stage(aggregate, id, 0, None, decide(None, *args, **kwargs))
+
+    def _stage(
+        self, aggregate: Aggregate[S], id: str, version: int, state: Any, events: Sequence[object]
+    ) -> S:
+        stream = aggregate.stream(id)
+        for event in events:
+            version += 1
+            self.staged.append((stream, version, *codec.encode_event(event)))
+            old, state = state, aggregate.evolve(state, event, self.now)
+            self._set(self._states, stream, (version, state))
+            project(self, aggregate, id, version, old, state, self.now)
+        return cast(S, state)
 
     def _current(self, aggregate: Aggregate[Any], id: str) -> tuple[int, Any]:
         stream = aggregate.stream(id)
@@ -142,16 +147,14 @@ class Session:
 
     def get(self, view: View[V], key: str) -> V | None:
         key = f"{view.name}/{key}"
-        value: V | None = self._rows.get(key, _ABSENT)
+        rows = self._changed if key in self._changed else self._rows
+        value: V | None = rows.get(key, _ABSENT)
         if value is _ABSENT:
             value = self._rows[key] = _decode_row(view, self.reader.row(key))
         return value
 
     def put(self, view: View[V], key: str, value: V | None) -> None:
-        key = f"{view.name}/{key}"
-        self._set(self._rows, key, value)
-        if key not in self._dirty:
-            self._set(self._dirty, key, None)
+        self._set(self._changed, f"{view.name}/{key}", value)
 
     def scan(
         self,
@@ -176,7 +179,7 @@ class Session:
             else:
                 end = low = stored[-1][0] + "\x01"
             rows = {key: _decode_row(view, value) for key, value in stored}
-            rows.update((key, self._rows[key]) for key in self._dirty if first <= key < end)
+            rows.update(row for row in self._changed.items() if first <= row[0] < end)
             for key in sorted(rows, reverse=reverse):
                 if (value := rows[key]) is not None:
                     yield key[len(base) :], value
@@ -257,8 +260,9 @@ class Session:
                     if text.digest not in self._erased.get(text.owner, ())
                 ]
             )
-        if self._dirty:
-            rows = ((key, self._rows[key]) for key in self._dirty)
+        if self._changed:
+            self._rows.update(self._changed)
+            rows = self._changed.items()
             transaction.put_rows({k: None if v is None else codec.encode(v) for k, v in rows})
         return records
 
