@@ -6,6 +6,7 @@ instructions are, so its time does not grow with a pasted document.
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from math import ceil
 
 from attrs import frozen
@@ -32,14 +33,13 @@ _LEAD_IN = (
 )
 _ROUTINE = re.compile(rf"\s*{_LEAD_IN}{any_of(ROUTINE_VERBS)}")
 _ACTION = re.compile(any_of(ACTION_VERBS))
-_ORDER = re.compile(_LEAD_IN + any_of(ACTION_VERBS))
 _SEQUEL = re.compile(rf"(?:and )?(?:{_THEN})(?![a-z])")
+_ORDER = re.compile(rf"\n(?:{_SEQUEL.pattern}[ ,，]*\n)?{_LEAD_IN}{_ACTION.pattern}")
+"""In a text with each clause on a line. A bare "then" goes with the order after it."""
 _AFTER_STEP = re.compile(r"after steps? (\d{1,2})|(?:第|步骤) ?(\d{1,2}) ?步?(?:完成)?之?后")
 _LIST_ITEM = re.compile(r"(?:[-*•] |(\d{1,3})(?:[.)] |[、）]|\.(?=[^\x00-\x7f])))")
 _CLAUSE_ENDS = {end: f"{end}\n" for end in (". ", "; ", ", ", "! ", "? ", *"。；，！？")}
 _CLAUSE_ENDS[" and then "] = " \nand then "
-_OPENINGS = frozenset(word[:3] for word in re.findall("[a-z]{3,}", _ORDER.pattern))
-"""How an English order can begin, which rules most clauses out without trying the pattern."""
 
 
 @frozen
@@ -158,19 +158,12 @@ def _orders(line: str) -> list[str]:
     for end, marked in _CLAUSE_ENDS.items():
         if end in line:
             line = line.replace(end, marked)
-    orders: list[list[str]] = []
-    lead_in = ""
-    for clause, lowered in zip(line.split("\n"), line.lower().split("\n"), strict=True):
-        if lowered[:3] in _OPENINGS or not lowered[:1].isascii():
-            if _ORDER.match(lowered):
-                orders.append([])
-            elif _SEQUEL.fullmatch(lowered.rstrip(" ,，")):
-                lead_in = clause
-                continue
-        if orders:
-            orders[-1].append(lead_in + clause)
-        lead_in = ""
-    return ["".join(clauses) for clauses in orders]
+    lowered = f"\n{line.lower()}"  # Lowering can change a length, so places go by clause.
+    starts = [lowered.count("\n", 0, order.start()) for order in _ORDER.finditer(lowered)]
+    if not starts:
+        return []
+    clauses = line.split("\n")
+    return ["".join(clauses[start:end]) for start, end in pairwise((*starts, len(clauses)))]
 
 
 def _requirement(text: str, number: int | None = None) -> Requirement:

@@ -60,6 +60,11 @@ def test_orders_in_a_sentence_keep_their_trailing_clauses():
     ]
 
 
+def test_a_letter_that_grows_when_lowered_moves_no_order():
+    found = read("Describe İİİ, at length. Write to İzmir.").requirements
+    assert [one.text for one in found] == ["Describe İİİ, at length.", "Write to İzmir."]
+
+
 @pytest.mark.parametrize("repeats", [3, 5000])
 def test_a_code_fence_holds_no_requirements(repeats):
     task = "Review this\n```\n" + "- fix a\n" * repeats + "```\nList the faults"
