@@ -30,13 +30,13 @@ class Tally:
             self.unknown_calls + other.unknown_calls,
         )
 
-    def __neg__(self) -> "Tally":
+    def __sub__(self, other: "Tally") -> "Tally":
         return Tally(
-            subtract(ZERO, self.spent),
-            subtract(ZERO, self.in_flight),
-            subtract(ZERO, self.unknown),
-            -self.calls,
-            -self.unknown_calls,
+            subtract(self.spent, other.spent),
+            subtract(self.in_flight, other.in_flight),
+            subtract(self.unknown, other.unknown),
+            self.calls - other.calls,
+            self.unknown_calls - other.unknown_calls,
         )
 
     @property

@@ -131,7 +131,7 @@ def _project_schedule(rows: Rows, id: str, old: Schedule | None, new: Schedule) 
 
 
 def _project_reservation(rows: Rows, old: Reservation | None, new: Reservation) -> None:
-    change = new.tally + -old.tally if old else new.tally
+    change = new.tally - old.tally if old else new.tally
     for window, scope in new.held.counters():
         key = views.tally_key(window, scope)
         rows.put(views.TALLIES, key, (rows.get(views.TALLIES, key) or NOTHING) + change)

@@ -2,6 +2,8 @@
 
 from decimal import Context, Decimal, Inexact, Rounded, localcontext
 from fractions import Fraction
+from functools import reduce
+from operator import sub
 
 import pytest
 from hypothesis import given
@@ -97,4 +99,4 @@ def test_the_rates_on_a_receipt_give_its_cost(price, usage):
 @given(st.lists(st.builds(Tally, amounts, amounts, amounts), max_size=8))
 def test_tallies_that_are_taken_back_leave_nothing(tallies):
     with hostile():
-        assert sum((-tally for tally in tallies), sum(tallies, NOTHING)) == NOTHING
+        assert reduce(sub, tallies, sum(tallies, NOTHING)) == NOTHING
