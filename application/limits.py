@@ -53,12 +53,12 @@ def calendar(session: Session) -> Calendar:
 
 
 def windows(session: Session) -> Windows:
-    return _windows(calendar(session), session.now)
+    return _windows(calendar(session), session.now.replace(second=0, microsecond=0))
 
 
 @lru_cache(maxsize=1)
 def _windows(calendar: Calendar, now: datetime) -> Windows:
-    """The same for all the jobs of one commit. The ends are given in the budget's time zone."""
+    """No day ends within a minute. The ends are given in the budget's time zone."""
     local = zone(calendar.timezone)
     found = calendar.windows(local, now)
     return Windows(
