@@ -81,7 +81,7 @@ def shares(amount: Usd, count: int) -> list[Usd]:
 
 def plain(amount: Usd) -> str:
     """Every digit, and never an exponent: the form that money has in JSON."""
-    return format(tidy(amount), "f") if amount else "0"
+    return format(_EXACT.normalize(amount), "f") if amount else "0"
 
 
 def dollars(amount: Usd | None) -> str:
