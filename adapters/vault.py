@@ -7,6 +7,7 @@ other processes that something changed.
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 from typing import Literal
 
@@ -36,7 +37,8 @@ class HomeVault(Vault):
 
     def version(self) -> bytes:
         try:
-            return self._path.read_bytes()
+            with FileIO(self._path) as file:  # Unbuffered, since all that is masked asks for it.
+                return file.readall()
         except (FileNotFoundError, NotADirectoryError):
             return b"{}"
         except OSError as error:
