@@ -16,7 +16,8 @@ else:
         # On demand, so that `botledger --help` does not pay for importing the library.
         if name.startswith("_") and name != "__all__":
             raise AttributeError(f"module 'botledger' has no attribute {name!r}")
-        return getattr(import_module("botledger._api"), name)
+        globals()[name] = value = getattr(import_module("botledger._api"), name)
+        return value
 
     def __dir__():
         return __getattr__("__all__")
