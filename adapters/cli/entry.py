@@ -1,5 +1,7 @@
 """From the words typed to an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +19,8 @@ from botledger.domain.errors import BadInput, BotledgerError, Refused, StoreErro
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # The process is ours. Collecting as it ends would take a fifth of a command.
+        atexit.register(gc.freeze)
     shell = Shell()
     try:
         return _dispatch(shell, _take_common(shell, sys.argv[1:] if argv is None else argv))
