@@ -48,6 +48,11 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "credential": ("connectors:credential", "Enter, list and delete connectors' secrets."),
         "library": ("library:app", "Put, get and search a Bot's private files."),
     },
+    "Computers": {
+        "agent": ("agent:app", "Let a ledger elsewhere use this computer."),
+        "computer": ("computers:computer", "Pair computers, grant them to Bots, and work on them."),
+        "routine": ("computers:routine", "List, replay and delete a Bot's desktop routines."),
+    },
     "Money": {
         "spend": ("money:spend", "Show what is spent and held."),
         "savings": ("savings:savings", "Show what trimming saved, less what it cost."),

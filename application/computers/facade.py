@@ -26,6 +26,7 @@ from botledger.application.results import Result
 from botledger.domain import attempt, bot, computer
 from botledger.domain.bot import BOT, Bot
 from botledger.domain.computer import COMPUTER, Access, Ceiling, Computer, Paired
+from botledger.domain.errors import WrongState
 from botledger.domain.request import Terms
 from botledger.domain.ruling import Ruling
 
@@ -131,6 +132,8 @@ class Computers:
 
         found = await self._journal.write(end)
         owner, route = f"computer:{found.name}", computer.route(found.name, "revoke")
+        if await self._reach.secret(owner, TOKEN) is None:
+            raise WrongState(f"{found.name} is revoked here, and no token is left to tell it with.")
         link = await self._reach.link(found)
         pending = await self._reach.secret(owner, NEXT_TOKEN)
         what = f"Revoke the pairing with {found.name}"
