@@ -38,7 +38,7 @@ class Folders:
 
     def resolve(self, path: str) -> Path:
         given = PureWindowsPath(path)
-        names = given.parts[bool(given.anchor) :]
+        names = given.parts[given.is_absolute() :]
         if len(path) > MAX_PATH_CHARS or any(map(_ODD_NAME.search, names)):
             raise ToolError(f"{path!r:.200} is not a valid path.")
         # Judged as text first, since merely resolving \\server\share signs in to that server.

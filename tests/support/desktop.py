@@ -29,7 +29,7 @@ import pytest
 
 from botledger.adapters.agent.home import Home
 from botledger.adapters.remote import pairing
-from botledger.application.ports.computer import Link
+from botledger.application.ports.computer import ComputerRefused, Link
 from tests.support.outside import missing
 
 NAME, SECRET, SUBMIT, BLANK = (150, 35), (150, 85), (70, 140), (350, 250)
@@ -43,6 +43,13 @@ def eventually(look):
         assert time.monotonic() < deadline, "It did not happen in time."
         time.sleep(0.01)
     return found
+
+
+@contextmanager
+def refused(cause, match=None):
+    with pytest.raises(ComputerRefused, match=match) as caught:
+        yield
+    assert caught.value.cause == cause
 
 
 class _Process:

@@ -1,6 +1,6 @@
 """A real agent, on a display of the test's own, and a Tk program that says what it received."""
 
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 
 import anyio
 import attrs
@@ -27,6 +27,7 @@ from tests.support.desktop import (
     Relay,
     Screen,
     eventually,
+    refused,
 )
 
 pytestmark = pytest.mark.anyio
@@ -44,13 +45,6 @@ async def session(link, *, human=None):
         if human is not None:
             with suppress(ComputerRefused, OutcomeUnknown):
                 await desktop.give_back()
-
-
-@contextmanager
-def refused(cause, match=None):
-    with pytest.raises(ComputerRefused, match=match) as caught:
-        yield
-    assert caught.value.cause == cause
 
 
 async def send(desktop, *inputs, first=1):
