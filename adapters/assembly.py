@@ -1,8 +1,9 @@
 """Wiring every service to its adapters. `bootstrap` has chosen and checked what comes in."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from botledger.adapters import evidence
 from botledger.adapters.browser import Browsers
@@ -25,12 +26,6 @@ from botledger.application.bots.pacing import EFFORT_TOOLS
 from botledger.application.bots.toolbox import LedgerTool, Toolbox
 from botledger.application.bots.trimming import RECALL_OUTPUT
 from botledger.application.bots.turn import Resumer
-from botledger.application.computers.facade import Computers
-from botledger.application.computers.operations import Operations
-from botledger.application.computers.reach import Reach
-from botledger.application.computers.repertoire import Routines
-from botledger.application.computers.tools import ComputerTools
-from botledger.application.computers.undertaking import Undertakings
 from botledger.application.connectors.credentials import Credentials, request_tool
 from botledger.application.connectors.granted import Granted
 from botledger.application.connectors.keeper import Keeper
@@ -43,7 +38,6 @@ from botledger.application.ledger import Ledger
 from botledger.application.log.journal import Journal
 from botledger.application.memory.facade import Memories
 from botledger.application.memory.tools import MEMORY_TOOLS
-from botledger.application.ports import computer
 from botledger.application.ports.clock import Clock
 from botledger.application.ports.tool import Tool
 from botledger.application.previews import Previews
@@ -52,6 +46,9 @@ from botledger.application.running.runner import Runner
 from botledger.application.schedules.facade import Schedules
 from botledger.application.settings import Settings
 from botledger.application.tasks import Tasks
+
+if TYPE_CHECKING:
+    from botledger.adapters.assembly_computers import Paired
 
 
 def assemble(
@@ -72,9 +69,12 @@ def assemble(
     granted = Granted(journal, settings.connectors, McpServers(home), keeper)
     editing = Editing(journal, routes, Worktrees(home))
     browsing = browser_tools(browser, library, home)
-    reach, undertakings = Reach(keeper, _agent_client), Undertakings(journal, attempts, routes)
-    operations = Operations(undertakings, reach)
-    on_computers = ComputerTools(undertakings, reach, operations, library, browsing)
+
+    @cache
+    def paired() -> "Paired":
+        from botledger.adapters import assembly_computers
+
+        return assembly_computers.assemble(journal, attempts, routes, keeper, library, browsing)
 
     kit: list[Tool | LedgerTool] = [
         *built_in(library, [home]),
@@ -88,7 +88,7 @@ def assemble(
         RECALL_OUTPUT,
     ]
     graph = rules.keeping_out_of(home, library.local_folder) if rules else None
-    toolbox = Toolbox(kit, granted, on_computers.of, graph)
+    toolbox = Toolbox(kit, granted, lambda bot: paired().tools.of(bot), graph)
 
     previews = Previews(journal, routes, knowledge, editing, work_folder)
     runner = Runner(journal, attempts, routes, clock, Resumer(toolbox), editing)
@@ -105,8 +105,8 @@ def assemble(
         browser=browser,
         connectors=Connectors(journal, granted),
         credentials=Credentials(journal, granted),
-        computers=Computers(undertakings, reach, operations),
-        routines=Routines(undertakings, reach),
+        computers=lambda: paired().computers,
+        routines=lambda: paired().routines,
         journal=journal,
         routes=routes,
         clock=clock,
@@ -117,9 +117,3 @@ def assemble(
         review=Review(journal, attempts, editing),
         closers=(granted.servers.aclose, routes.aclose, browser.aclose),
     )
-
-
-def _agent_client() -> computer.Computers:
-    from botledger.adapters.remote import RemoteComputers
-
-    return RemoteComputers()

@@ -4,16 +4,13 @@ import atexit
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
 from botledger.adapters import bootstrap
 from botledger.adapters.bootstrap import Home, Parts
 from botledger.adapters.loop import Loop
 from botledger.application.audit.service import Audit
 from botledger.application.bots.facade import Bots
-from botledger.application.computers.facade import Computers
-from botledger.application.computers.live import LiveDesktop
-from botledger.application.computers.repertoire import Routines
 from botledger.application.connectors.credentials import Credentials
 from botledger.application.connectors.service import Connectors
 from botledger.application.groups.facade import Groups
@@ -24,12 +21,14 @@ from botledger.application.ledger import Ledger
 from botledger.application.library import Library
 from botledger.application.memory.facade import Memories
 from botledger.application.ports.browser import Browser
-from botledger.application.ports.computer import Display
 from botledger.application.previews import Preview
 from botledger.application.results import Result
 from botledger.application.schedules.facade import Schedules
 from botledger.application.streaming import Stream
 from botledger.application.worker import Worker
+
+if TYPE_CHECKING:
+    from botledger.adapters.blocking_computers import SyncComputers, SyncRoutines
 
 A = TypeVar("A")
 P = ParamSpec("P")
@@ -80,14 +79,24 @@ class SyncLedger(_Twin[Ledger]):
         self.bots = SyncBots(self._loop, self._inner.bots)
         self.connectors = SyncConnectors(self._loop, self._inner.connectors)
         self.credentials = SyncCredentials(self._loop, self._inner.credentials)
-        self.computers = SyncComputers(self._loop, self._inner.computers)
-        self.routines = SyncRoutines(self._loop, self._inner.routines)
         self.evidence = SyncLearning(self._loop, self._inner.evidence)
         self.schedules = SyncSchedules(self._loop, self._inner.schedules)
         self.groups = SyncGroups(self._loop, self._inner.groups)
         self.memory = SyncMemories(self._loop, self._inner.memory)
         self.library = SyncLibrary(self._loop, self._inner.library)
         atexit.register(self._close_at_exit)
+
+    @property
+    def computers(self) -> "SyncComputers":
+        from botledger.adapters.blocking_computers import SyncComputers
+
+        return SyncComputers(self._loop, self._inner.computers)
+
+    @property
+    def routines(self) -> "SyncRoutines":
+        from botledger.adapters.blocking_computers import SyncRoutines
+
+        return SyncRoutines(self._loop, self._inner.routines)
 
     preview = _blocking(Ledger.preview)
     confirm = _blocking(Ledger.confirm)
@@ -220,66 +229,6 @@ class SyncCredentials(_Twin[Credentials]):
     set = _blocking(Credentials.set)
     enter = _blocking(Credentials.enter)
     delete = _blocking(Credentials.delete)
-
-
-class SyncComputers(_Twin[Computers]):
-    add = _blocking(Computers.add)
-    all = _blocking(Computers.all)
-    probe = _blocking(Computers.probe)
-    rotate = _blocking(Computers.rotate)
-    revoke = _blocking(Computers.revoke)
-    grant = _blocking(Computers.grant)
-    withdraw = _blocking(Computers.withdraw)
-    operate = _blocking(Computers.operate)
-    reconcile = _blocking(Computers.reconcile)
-
-    @contextmanager
-    def desktop(
-        self,
-        name: str,
-        display: str | None = None,
-        *,
-        tenant: str | None = None,
-        actor: str | None = None,
-    ) -> Iterator["SyncDesktop"]:
-        with _entered(Computers.desktop)(self, name, display, tenant=tenant, actor=actor) as live:
-            yield SyncDesktop(self._loop, live)
-
-
-class SyncDesktop(_Twin[LiveDesktop]):
-    frame = _blocking(LiveDesktop.frame)
-    take_control = _blocking(LiveDesktop.take_control)
-    give_back = _blocking(LiveDesktop.give_back)
-    send = _blocking(LiveDesktop.send)
-    start_recording = _blocking(LiveDesktop.start_recording)
-    type_credential = _blocking(LiveDesktop.type_credential)
-    expect = _blocking(LiveDesktop.expect)
-    save_recording = _blocking(LiveDesktop.save_recording)
-    discard_recording = _blocking(LiveDesktop.discard_recording)
-
-    @property
-    def display(self) -> Display:
-        return self._inner.display
-
-    @property
-    def fps(self) -> float:
-        return self._inner.fps
-
-    @property
-    def in_control(self) -> bool:
-        return self._inner.in_control
-
-    @property
-    def recorded(self) -> int | None:
-        return self._inner.recorded
-
-
-class SyncRoutines(_Twin[Routines]):
-    all = _blocking(Routines.all)
-    show = _blocking(Routines.show)
-    run = _blocking(Routines.run)
-    delete = _blocking(Routines.delete)
-    set_credential = _blocking(Routines.set_credential)
 
 
 class SyncLearning(_Twin[Learning]):

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from datetime import date, datetime
 from functools import partial
-from typing import Literal, Unpack
+from typing import TYPE_CHECKING, Literal, Unpack
 
 import anyio
 from attrs import define
@@ -14,8 +14,6 @@ from botledger.application.agents.review import Review, TaskChanges
 from botledger.application.audit.service import Audit
 from botledger.application.bots.facade import Bots
 from botledger.application.checks import Answer, Check, Functions
-from botledger.application.computers.facade import Computers
-from botledger.application.computers.repertoire import Routines
 from botledger.application.connectors.credentials import Credentials
 from botledger.application.connectors.service import Connectors
 from botledger.application.groups.facade import Groups
@@ -47,6 +45,10 @@ from botledger.domain.money import Amount, usd
 from botledger.domain.route import Route
 from botledger.domain.ruling import Ruling
 
+if TYPE_CHECKING:
+    from botledger.application.computers.facade import Computers
+    from botledger.application.computers.repertoire import Routines
+
 Verdict = Literal["succeeded", "failed", "cancelled"]
 
 
@@ -64,8 +66,6 @@ class Ledger:
     browser: Browser
     connectors: Connectors
     credentials: Credentials
-    computers: Computers
-    routines: Routines
 
     _journal: Journal
     _routes: Routes
@@ -75,7 +75,17 @@ class Ledger:
     _tasks: Tasks
     _hosted: Hosted
     _review: Review
+    _computers: Callable[[], "Computers"]
+    _routines: Callable[[], "Routines"]
     _closers: Sequence[Callable[[], Awaitable[None]]]
+
+    @property
+    def computers(self) -> "Computers":
+        return self._computers()
+
+    @property
+    def routines(self) -> "Routines":
+        return self._routines()
 
     # Doing work
 

@@ -36,7 +36,7 @@ _EXPLANATIONS: dict[Reason | None, str] = {
     "blocked": "A package that it depends on did not succeed.",
     "package": "One of its packages did not succeed.",
     "step-limit": "It made as many model calls as one turn may.",
-    "reconciled": "A person recorded this outcome.",
+    "reconciled": "This outcome was recorded afterwards, with a note.",
 }
 
 

@@ -5,6 +5,7 @@ too, and the Bot's owner commits an `Access`. The token is in the vault, and nev
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, assert_never, get_args
@@ -98,7 +99,8 @@ def id_of(name: object) -> str:
 
 def name_from(hostname: str) -> str:
     """The name that a computer gets if its owner gives none."""
-    words = "-".join(re.findall(r"[a-z0-9]+", hostname.lower().partition(".")[0]))
+    plain = unicodedata.normalize("NFKD", hostname).encode("ascii", "ignore").decode()
+    words = "-".join(re.findall(r"[a-z0-9]+", plain.lower().partition(".")[0]))
     return (words if words[:1].isalpha() else f"pc-{words}")[:24].rstrip("-")
 
 

@@ -65,7 +65,8 @@ def lines(shell: Shell, result: Result, *, in_full: bool = False) -> Iterator[st
     if result.edit and result.ended_at:
         yield from ("", "To see its changes:", f"  {command(shell, 'diff', result.id)}")
     if result.state == "unknown" or (result.ended_at and result.held_usd):
-        yield from ("", "Once the provider's records say what happened:")
+        source = "you have seen" if "computer" in result.labels else "the provider's records say"
+        yield from ("", f"Once {source} what happened:")
         yield f"  {reconciling(shell, result.id, result.state)}"
 
 

@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from botledger.application import limits, results
 from botledger.application.bots import beginning, roster
 from botledger.application.bots.toolbox import Invocation, LedgerTool, Wait
-from botledger.application.computers import reach
+from botledger.application.computers import access
 from botledger.application.ids import new_id
 from botledger.application.learning.knowledge import Knowledge
 from botledger.application.log import codec, views
@@ -63,7 +63,7 @@ def preview(
     if need.bot is not None:
         need = evolve(need, bot=roster.named(session, need.bot).id)
     if need.computer is not None:
-        need = evolve(need, computer=reach.named(session, need.computer).name)
+        need = evolve(need, computer=access.named(session, need.computer).name)
     elif need.capabilities:
         raise BadInput("Capabilities are those on one computer. Name the computer too.")
     quality = knowledge.read(session).qualities(request.task, tuple(table.routes.values()))
@@ -118,7 +118,7 @@ def _candidate(
         quality.get(found.bindings.route),
         session.get(views.OPEN_TURNS, found.id) or 0,
         f"Its {spent[0].period} limit is used up." if spent and paid else None,
-        need.computer and reach.fault(session, found, need.computer, need.capabilities),
+        need.computer and access.fault(session, found, need.computer, need.capabilities),
     )
 
 

@@ -94,7 +94,9 @@ class Toolbox:
 
     def of(self, bot: Bot, of_turn: Iterable[LedgerTool] = ()) -> dict[str, Tool | LedgerTool]:
         granted = {n: self._granted[n] for n in bot.bindings.tools if n in self._granted}
-        granted |= self.connectors.of(bot) | self._on_computers(bot)
+        granted |= self.connectors.of(bot)
+        if bot.bindings.computers:
+            granted |= self._on_computers(bot)
         granted |= {tool.spec.name: tool for tool in of_turn}
         return granted | {
             n: t for n, t in self._implied.items() if t.comes_with and t.comes_with(bot)

@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 from botledger.application import intake, reconciling
 from botledger.application.bots import roster
 from botledger.application.bots.roster import Profile
-from botledger.application.computers import reach
+from botledger.application.computers import access
 from botledger.application.computers.live import LiveDesktop
 from botledger.application.computers.operations import Operated, Operations
 from botledger.application.computers.reach import NEXT_TOKEN, TOKEN, Reach
@@ -47,10 +47,10 @@ class ComputerInfo:
 
 
 class Computers:
-    def __init__(self, undertakings: Undertakings, way: Reach, operations: Operations) -> None:
+    def __init__(self, undertakings: Undertakings, reach: Reach, operations: Operations) -> None:
         self._undertakings = undertakings
         self._journal = undertakings.journal
-        self._reach = way
+        self._reach = reach
         self._operations = operations
 
     # Pairing
@@ -125,7 +125,7 @@ class Computers:
         terms = _terms(name, actor)
 
         def end(session: Session) -> Computer:
-            id = reach.named(session, name).name
+            id = access.named(session, name).name
             for _, each in list(session.scan(views.BOTS)):
                 _bind(session, each, id, None, terms.actor)
             return session.execute(COMPUTER, id, computer.revoke, terms.actor)
@@ -170,15 +170,15 @@ class Computers:
         within, who = tuple(map(os.fspath, intake.listed(lists, "folders"))), intake.actor(actor)
 
         def commit(session: Session) -> Profile:
-            access = computer.grant(reach.named(session, name), wanted, within, trusted=trusted)
-            return _bind(session, roster.named(session, bot), access.computer, access, who)
+            given = computer.grant(access.named(session, name), wanted, within, trusted=trusted)
+            return _bind(session, roster.named(session, bot), given.computer, given, who)
 
         return await self._journal.write(commit)
 
     async def withdraw(self, bot: str, name: str, *, actor: str | None = None) -> Profile:
         who = intake.actor(actor)
         return await self._journal.write(
-            lambda s: _bind(s, roster.named(s, bot), reach.named(s, name).name, None, who)
+            lambda s: _bind(s, roster.named(s, bot), access.named(s, name).name, None, who)
         )
 
     # Using one
@@ -225,7 +225,7 @@ class Computers:
                     await desktop.aclose()
 
     async def _paired(self, name: str) -> Computer:
-        computer.check_paired(found := await self._journal.read(lambda s: reach.named(s, name)))
+        computer.check_paired(found := await self._journal.read(lambda s: access.named(s, name)))
         return found
 
 
@@ -238,23 +238,23 @@ def _ceiling(seen: Probe) -> Ceiling:
 
 
 def _bind(
-    session: Session, found: Bot, name: str, access: Access | None, actor: str | None
+    session: Session, found: Bot, name: str, given: Access | None, actor: str | None
 ) -> Profile:
-    bindings = found.bindings.on(name, access)
+    bindings = found.bindings.on(name, given)
     return roster.profile(session, session.execute(BOT, found.id, bot.bind, bindings, actor))
 
 
 def _settle_earlier(session: Session, name: str, route: str, by: str) -> None:
     """It was safe to repeat, and so it no longer matters which try took effect."""
     ruling = Ruling("succeeded", f"Task {by} repeated it, and succeeded.", None, None)
-    for id, tried in reach.unknown_attempts(session, name).items():
+    for id, tried in access.unknown_attempts(session, name).items():
         if tried.started.route == route:
             reconciling.reconcile_attempt(session, id, ruling)
 
 
 def _info(session: Session, found: Computer) -> ComputerInfo:
     bots = ((id, each.bindings.computers) for id, each in session.scan(views.BOTS))
-    doubts = reach.unknown_attempts(session, found.name).items()
+    doubts = access.unknown_attempts(session, found.name).items()
     return ComputerInfo(
         name=found.name,
         host=found.paired.host,

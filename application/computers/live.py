@@ -8,7 +8,7 @@ from functools import partial
 
 import anyio
 
-from botledger.application.computers import reach, routines
+from botledger.application.computers import access, routines
 from botledger.application.computers.hands import Hands, screen_of, typing_of
 from botledger.application.computers.reach import Reach
 from botledger.application.computers.routines import Draft, RoutineInfo
@@ -32,10 +32,10 @@ class LiveDesktop:
     """It begins by watching. Calls that change anything take effect in the order of calling."""
 
     def __init__(
-        self, undertakings: Undertakings, way: Reach, name: str, desktop: Desktop, terms: Terms
+        self, undertakings: Undertakings, reach: Reach, name: str, desktop: Desktop, terms: Terms
     ) -> None:
         self._undertakings = undertakings
-        self._reach = way
+        self._reach = reach
         self._name = name
         self._desktop = desktop
         self._terms = terms
@@ -73,7 +73,7 @@ class LiveDesktop:
         """Returns, with the id of its task, once the agent confirms that Bots are fenced out."""
 
         def admit(session: Session, _: str) -> None:
-            computer.check_ceiling(reach.named(session, self._name), ["desktop"])
+            computer.check_ceiling(access.named(session, self._name), ["desktop"])
 
         async with self._queue:
             if self._control:
@@ -109,7 +109,7 @@ class LiveDesktop:
     async def start_recording(self, bot: str, name: str) -> None:
         async with self._queue:
             if self._draft:
-                raise WrongState("A recording is under way. Save it or discard it first.")
+                raise WrongState("A recording is under reach. Save it or discard it first.")
             self._check_control()
             draft = Draft(bot, name, self._name, screen_of(self._desktop), self._terms)
             draft = await self._undertakings.journal.read(partial(routines.prepare, draft=draft))
@@ -184,7 +184,7 @@ class LiveDesktop:
 
     def _drafted(self) -> Draft:
         if self._draft is None:
-            raise WrongState("No recording is under way. Start one first.")
+            raise WrongState("No recording is under reach. Start one first.")
         return self._draft
 
 

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from botledger.application import family, reconciling, recovery, results
 from botledger.application.attempts import Ending
 from botledger.application.background import plain_task_group
-from botledger.application.computers import reach
+from botledger.application.computers import access
 from botledger.application.computers.reach import Reach
 from botledger.application.computers.undertaking import STOPPED, Undertaking, Undertakings
 from botledger.application.ids import new_id
@@ -76,7 +76,7 @@ class Operations:
         if writes:
             await self._journal.write_if_needed(recovery.recover)
         found, folders = await self._journal.read(
-            lambda s: reach.authorise(s, bot, name, capability, writes=writes)
+            lambda s: access.authorise(s, bot, name, capability, writes=writes)
         )
         return await self._reach.link(found), folders
 
@@ -108,7 +108,7 @@ class Operations:
                 f"On {name}, {kind}: {_described(operation)}",
                 computer.route(name, kind),
                 terms,
-                lambda s, _: reach.authorise(s, bot, name, capability, writes=True),
+                lambda s, _: access.authorise(s, bot, name, capability, writes=True),
             ) as work,
             plain_task_group() as group,
         ):
@@ -165,7 +165,7 @@ def _askable(id: str, session: Session) -> dict[str, Computer]:
     """The agent remembers operations, but not single inputs."""
     family.named(session, id)
     found = {
-        attempt_id: reach.named(session, where[0])
+        attempt_id: access.named(session, where[0])
         for attempt_id, tried in family.attempts(session, id).items()
         if tried.outcome == "unknown"
         and (where := computer.parse_route(tried.started.route))

@@ -19,10 +19,10 @@ from botledger.domain.routine import ROUTINE, Routine
 
 
 class Routines:
-    def __init__(self, undertakings: Undertakings, way: Reach) -> None:
+    def __init__(self, undertakings: Undertakings, reach: Reach) -> None:
         self._undertakings = undertakings
         self._journal = undertakings.journal
-        self._reach = way
+        self._reach = reach
 
     async def all(self, bot: str) -> tuple[RoutineInfo, ...]:
         def look(session: Session) -> tuple[RoutineInfo, ...]:

@@ -12,7 +12,7 @@ import anyio
 from attrs import evolve
 
 from botledger.application.attempts import Ending, Intent
-from botledger.application.computers import reach, routines
+from botledger.application.computers import access, routines
 from botledger.application.computers.hands import Hands, screen_of, typing_of
 from botledger.application.computers.reach import Reach
 from botledger.application.computers.routines import Steps
@@ -35,7 +35,7 @@ _LOOK_EVERY_S = 0.1
 
 async def replay(
     undertakings: Undertakings,
-    way: Reach,
+    reach: Reach,
     found: Routine,
     terms: Terms,
     on_start: Callable[[str], object] | None = None,
@@ -50,8 +50,8 @@ async def replay(
         session.execute(ROUTINE, found.id, routine.run, id, agent)
 
     where, steps = await undertakings.journal.read(look)
-    link = await way.link(where)
-    secrets = {name: await typing_of(way, saved.bot, name) for name in routine.credentials(steps)}
+    link = await reach.link(where)
+    secrets = {name: await typing_of(reach, saved.bot, name) for name in routine.credentials(steps)}
     labels = {"computer": saved.computer, "routine": saved.name}
     async with undertakings.begin(
         f"Routine {saved.name} on {saved.computer}",
@@ -63,7 +63,7 @@ async def replay(
         if on_start:
             on_start(work.id)
         try:
-            desktop = await way.client.desktop(link, saved.screen.display)
+            desktop = await reach.client.desktop(link, saved.screen.display)
         except (Refused, OutcomeUnknown) as error:
             work.ending = work.after(WrongState(error), "No step was made: ")
         else:
@@ -80,7 +80,7 @@ def _authorise(found: Routine, session: Session) -> Computer:
     saved, now = found.saved, session.load(ROUTINE, found.id)
     if now.deleted or now.saved != saved:
         raise WrongState(f"Routine {saved.name} was deleted.")
-    return reach.authorise(session, saved.bot, saved.computer, "desktop", writes=True)[0]
+    return access.authorise(session, saved.bot, saved.computer, "desktop", writes=True)[0]
 
 
 class _Replay:

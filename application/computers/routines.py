@@ -4,7 +4,7 @@ from datetime import datetime
 
 from attrs import evolve, frozen
 
-from botledger.application.computers import reach
+from botledger.application.computers import access
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.ports.computer import Input
@@ -46,7 +46,7 @@ def prepare(session: Session, draft: Draft) -> Draft:
     id = bot.id_of(draft.bot)
     if session.find(BOT, id) is None:
         raise NotFound(f"There is no Bot named {draft.bot}. See `botledger bot list`.")
-    reach.authorise(session, id, draft.computer, "desktop", writes=False)
+    access.authorise(session, id, draft.computer, "desktop", writes=False)
     routine.check_free(session.find(ROUTINE, routine.id_of(id, draft.name)))
     return evolve(draft, bot=id, name=draft.name.lower())
 
@@ -64,7 +64,7 @@ def save(session: Session, draft: Draft, steps: Steps, secrets: Secrets) -> Rout
         bot=draft.bot,
         name=draft.name,
         computer=draft.computer,
-        agent=reach.named(session, draft.computer).paired.agent,
+        agent=access.named(session, draft.computer).paired.agent,
         screen=draft.screen,
         steps=len(steps),
         text=session.keep(id, steps),

@@ -70,14 +70,14 @@ class ComputerTools:
     def __init__(
         self,
         undertakings: Undertakings,
-        way: Reach,
+        reach: Reach,
         operations: Operations,
         library: Library,
         browser: Sequence[Tool],
     ) -> None:
         """`browser` is this machine's browser tools, which the agent offers as they are."""
         self._undertakings = undertakings
-        self._reach = way
+        self._reach = reach
         self._operations = operations
         self._library = library
         self._browser = browser

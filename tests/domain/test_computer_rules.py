@@ -68,3 +68,7 @@ def test_trust_is_for_one_computer():
     assert bindings.trusts("computer_desk__command")
     assert not bindings.trusts("computer_desk_2__command")
     assert not bindings.trusts("shell")
+
+
+def test_a_host_name_is_the_same_in_either_unicode_form():
+    assert {computer.name_from(f"Zo{e}s PC.local") for e in ("\u00eb", "e\u0308")} == {"zoes-pc"}

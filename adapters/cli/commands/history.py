@@ -163,7 +163,8 @@ def _remedy(shell: Shell, task: Summary) -> dict[str, str]:
         return {"why": why, "command": records.command(shell, "cancel", task.id)}
     doubt = f"{task.error} Its outcome" if task.state == "unknown" else "The cost of a call"
     held = f", and {dollars(task.held_usd)} stays held" if task.held_usd else ""
-    why = f"{doubt} is unknown{held}. Check the provider's records, then:"
+    source = "the computer" if "computer" in task.labels else "the provider's records"
+    why = f"{doubt} is unknown{held}. Check {source}, then:"
     return {"why": why, "command": records.reconciling(shell, task.id, task.state)}
 
 

@@ -1,5 +1,8 @@
 """With a real agent. The relay is where replies are lost."""
 
+import subprocess
+import sys
+
 import anyio
 import pytest
 
@@ -175,3 +178,11 @@ async def test_rotating_and_revoking_survive_a_lost_reply(tmp_path, model, monke
             with pytest.raises(WrongState, match="revoked here"):
                 await ledger.computers.revoke("den")
             assert await ledger.audit.verify()
+
+
+def test_a_ledger_that_uses_no_computer_does_not_import_the_services(tmp_path):
+    program = (
+        "import sys, botledger; botledger.open_sync(sys.argv[1]).bots.all();"
+        "sys.exit('botledger.application.ports.computer' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
