@@ -16,6 +16,7 @@ from botledger.adapters.settings.watch import Watch
 from botledger.adapters.tools import tool
 from botledger.adapters.vault import HomeVault
 from botledger.application import intake, limits, recovery
+from botledger.application.agents import subscriptions
 from botledger.application.connectors.keeper import Keeper
 from botledger.application.ids import new_id
 from botledger.application.ledger import Ledger
@@ -96,6 +97,7 @@ async def start(
     def begin(session: Session) -> None:
         session.execute(BOOK, BOOK_ID, book.begin, new_id())
         limits.apply(session, chosen.budget, "settings", None)
+        subscriptions.apply(session, chosen.routes)
 
     try:
         await journal.write_if_needed(begin)

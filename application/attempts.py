@@ -32,7 +32,6 @@ from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.errors import BudgetExceeded, Refused, StoreError
 from botledger.domain.money import Usd
 from botledger.domain.reservation import RESERVATION
-from botledger.domain.route import Quota
 from botledger.domain.task import TASK, Task
 
 T = TypeVar("T")
@@ -55,8 +54,7 @@ class Intent:
     """Cancelling the act is known to end it, as closing a model's stream does."""
     store_answer: bool = True
     """If not, only `then` can read it, as for a text that is to be kept under another owner."""
-    quota: Quota | None = None
-    """Set if it draws on a subscription."""
+    on_subscription: bool = False
     edit: bool = False
     is_ceiling: bool = False
     """The hold is an agent's ceiling, and not worked out from a prompt."""
@@ -179,8 +177,8 @@ class Attempts:
 
         id, terms = attempt.attempt_id(intent.task, running.attempts), running.terms
         draw = None
-        if intent.quota:
-            draw = subscriptions.admit(session, intent.route, intent.quota, terms.scopes)
+        if intent.on_subscription:
+            draw = subscriptions.admit(session, intent.route, terms.scopes)
         windows = limits.windows(session)
         caps = limits.caps(session, terms, task.root_of(id), windows)
         scopes = terms.scopes + tuple(cap.scope for cap in caps if cap.period == "task")

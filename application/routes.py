@@ -141,7 +141,6 @@ def _overlay(name: str, settings: RouteSettings, facts: ModelFacts) -> Route:
         risk=settings.risk,
         unavailable=facts.unavailable,
         agent=facts.agent,
-        quota=settings.quota,
     )
 
 

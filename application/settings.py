@@ -8,10 +8,12 @@ from botledger.domain.effort.settings import DEFAULTS, EffortSettings
 from botledger.domain.money import Usd
 from botledger.domain.pricing import Price
 from botledger.domain.request import Preference
-from botledger.domain.route import NO_QUOTA, Billing, Quota
+from botledger.domain.route import Billing
 
 Limit = Usd | Literal["none"] | None
 """An amount; "none" lifts a stored limit; None leaves it as it is."""
+Count = int | Literal["none"] | None
+"""The same, for calls or tokens."""
 
 
 @frozen(kw_only=True)
@@ -28,6 +30,16 @@ class BudgetSettings(LimitSettings):
     """By scope, such as "tenant:acme". "tenant:*" is the default for every tenant."""
     wait_s: float = 60.0
     """How long work waits for calls in flight to make room."""
+
+
+@frozen(kw_only=True)
+class QuotaSettings:
+    """The user's own limits on a subscription."""
+
+    daily_calls: Count = None
+    monthly_calls: Count = None
+    daily_tokens: Count = None
+    monthly_tokens: Count = None
 
 
 @frozen(kw_only=True)
@@ -49,7 +61,7 @@ class RouteSettings:
     """A coding CLI's program. The default is found on PATH."""
     billing: Billing | None = None
     """How a coding CLI is paid for. The default is "api", under which every limit applies."""
-    quota: Quota = NO_QUOTA
+    quota: QuotaSettings = QuotaSettings()
     price: Price | None = None
     ceiling_usd: Usd | None = None
     context_tokens: int | None = None

@@ -2,10 +2,11 @@
 
 A scope is "global" or "kind:name". The scope "kind:*" gives defaults to all of its kind. What a
 scope has spent is not here: it is the sum of its Reservations, which `admission` keeps as tallies.
+The scope "route:name" has a subscription's quotas, and no money.
 """
 
 from datetime import datetime
-from typing import Literal, assert_never
+from typing import Literal, assert_never, get_args
 
 import attrs
 from attrs import field, frozen
@@ -22,6 +23,8 @@ SCOPE_KINDS = ("tenant", "project", "bot", "group")
 Period = Literal["daily", "monthly", "task"]
 PERIODS: tuple[Period, ...] = ("task", "monthly", "daily")
 Source = Literal["settings", "command"]
+Quota = Literal["daily_calls", "monthly_calls", "daily_tokens", "monthly_tokens"]
+QUOTAS: tuple[Quota, ...] = get_args(Quota)
 
 
 @frozen
@@ -40,7 +43,13 @@ class TimezoneSet:
     actor: str | None
 
 
-Event = LimitSet | TimezoneSet
+@frozen
+class QuotaSet:
+    quota: Quota
+    most: int | None
+
+
+Event = LimitSet | TimezoneSet | QuotaSet
 
 
 @frozen
@@ -51,6 +60,7 @@ class Budget:
     applied: dict[Period, Usd | None] = field(factory=dict)
     """What the settings last said, so that opening again does not undo a later command."""
     applied_timezone: str | None = None
+    quotas: dict[Quota, int | None] = field(factory=dict)
 
 
 UNSET = Budget()
@@ -72,6 +82,10 @@ def default_scope(scope: str) -> str | None:
     return None if scope == GLOBAL else f"{scope.partition(':')[0]}:*"
 
 
+def route_scope(route: str) -> str:
+    return f"route:{route}"
+
+
 def set_limit(
     budget: Budget | None, period: Period, limit: Usd | None, source: Source, actor: str | None
 ) -> list[Event]:
@@ -90,6 +104,10 @@ def set_timezone(
     return [] if known == timezone else [TimezoneSet(timezone, carried, source, actor)]
 
 
+def set_quota(budget: Budget | None, quota: Quota, most: int | None) -> list[Event]:
+    return [] if (budget or UNSET).quotas.get(quota) == most else [QuotaSet(quota, most)]
+
+
 def evolve(budget: Budget | None, event: Event, at: datetime) -> Budget:
     budget = budget or UNSET
     match event:
@@ -101,6 +119,8 @@ def evolve(budget: Budget | None, event: Event, at: datetime) -> Budget:
             if source == "settings":
                 budget = attrs.evolve(budget, applied_timezone=timezone)
             return attrs.evolve(budget, calendar=Calendar(timezone, carried))
+        case QuotaSet(quota, most):
+            return attrs.evolve(budget, quotas={**budget.quotas, quota: most})
         case _:
             assert_never(event)
 
@@ -109,5 +129,9 @@ BUDGET = Aggregate(
     "budget",
     Budget,
     evolve,
-    {"budget.limit-set.v1": LimitSet, "budget.timezone-set.v1": TimezoneSet},
+    {
+        "budget.limit-set.v1": LimitSet,
+        "budget.timezone-set.v1": TimezoneSet,
+        "budget.quota-set.v1": QuotaSet,
+    },
 )

@@ -18,19 +18,6 @@ Ceiling = Literal["own-limit", "watched", "afterwards"]
 
 
 @frozen(kw_only=True)
-class Quota:
-    """The user's own limits on a subscription."""
-
-    daily_calls: int | None = None
-    monthly_calls: int | None = None
-    daily_tokens: int | None = None
-    monthly_tokens: int | None = None
-
-
-NO_QUOTA = Quota()
-
-
-@frozen(kw_only=True)
 class Agent:
     """A route that works by itself in a folder, making many model calls: a coding CLI."""
 
@@ -71,7 +58,6 @@ class Route:
     unavailable: str | None = None
     """Why it cannot be called now, and the remedy: a missing key, say."""
     agent: Agent | None = None
-    quota: Quota = NO_QUOTA
 
     @property
     def billing(self) -> Billing | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,7 +12,7 @@ from cattrs import Converter
 
 from botledger.adapters.files import child, strict_converter, structure
 from botledger.adapters.settings.connectors import check_connector
-from botledger.application.settings import BudgetSettings, Limit, RouteSettings, Settings
+from botledger.application.settings import BudgetSettings, Count, Limit, RouteSettings, Settings
 from botledger.domain.attempt import TOOL_ROUTE
 from botledger.domain.budget import SCOPE_KINDS, check_scope
 from botledger.domain.effort.ladder import EFFORTS, check_level
@@ -68,12 +68,13 @@ def _checked(given: object) -> Settings:
 def _converter() -> Converter:
     converter = strict_converter()
 
-    def limit(value: object, _: object) -> Limit:
+    def limit(kind: type, value: object, _: object) -> object:
         if isinstance(value, str) and value.strip().lower() == "none":
             return "none"
-        return None if value is None else converter.structure(value, Decimal)
+        return None if value is None else converter.structure(value, kind)
 
-    converter.register_structure_hook_func(lambda cls: cls == Limit, limit)
+    converter.register_structure_hook_func(lambda cls: cls == Limit, partial(limit, Decimal))
+    converter.register_structure_hook_func(lambda cls: cls == Count, partial(limit, int))
     return converter
 
 
@@ -133,8 +134,10 @@ def _route(name: str, route: RouteSettings) -> RouteSettings:
     if route.price and route.price.above:
         _within(route.price.above.prompt_tokens, 1, MAX_TOKENS, f"{at}.price.above.prompt_tokens")
     for unit, most in asdict(route.quota).items():
+        if most in (None, "none"):
+            continue
         _within(most, 0, MAX_TOKENS, f"{at}.quota.{unit}")
-        if most is not None and route.billing != "subscription":
+        if route.billing != "subscription":
             raise BadInput(f'{at}.quota is for billing = "subscription". Limit money in [budget].')
     if route.ceiling_usd == 0:  # It would let unknown costs through while holding nothing.
         raise BadInput(f"{at}.ceiling_usd must be above 0. A free model takes a price of 0.")

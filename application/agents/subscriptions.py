@@ -1,5 +1,6 @@
 """Admitting a subscription's runs, and reporting them apart from money."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from attrs import frozen
@@ -7,10 +8,11 @@ from attrs import frozen
 from botledger.application import limits
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import subscription
+from botledger.application.settings import RouteSettings
+from botledger.domain import budget, subscription
 from botledger.domain.attempt import Draw
-from botledger.domain.budget import GLOBAL
-from botledger.domain.route import Quota, Route
+from botledger.domain.budget import BUDGET, GLOBAL, QUOTAS, UNSET, Quota, route_scope
+from botledger.domain.route import Route
 from botledger.domain.subscription import UNUSED, Allowance, Use
 
 
@@ -25,12 +27,29 @@ class Subscribed:
     """After the vendor said that the subscription is used up."""
 
 
-def admit(session: Session, route: str, quota: Quota, scopes: tuple[str, ...]) -> Draw:
-    now = limits.windows(session)
+def apply(session: Session, routes: Mapping[str, RouteSettings]) -> None:
+    """Commit the quotas that are given. One that is missing lifts nothing."""
+    before = len(session.staged)
+    for name, route in routes.items():
+        for quota in QUOTAS:
+            if (value := getattr(route.quota, quota)) is not None:
+                most = None if value == "none" else value
+                session.execute(BUDGET, route_scope(name), budget.set_quota, quota, most)
+    if len(session.staged) > before:
+        limits.resume_waiting(session)
+
+
+def counts_tokens(session: Session, route: str) -> bool:
+    quotas = _quotas(session, route)
+    return bool(quotas.get("daily_tokens") or quotas.get("monthly_tokens"))
+
+
+def admit(session: Session, route: str, scopes: tuple[str, ...]) -> Draw:
+    now, most = limits.windows(session), _quotas(session, route).get
     day, month = (_use(session, window, GLOBAL, route) for window in (now.day, now.month))
     allowances = (
-        Allowance("monthly", quota.monthly_calls, quota.monthly_tokens, month, now.month_ends),
-        Allowance("daily", quota.daily_calls, quota.daily_tokens, day, now.day_ends),
+        Allowance("monthly", most("monthly_calls"), most("monthly_tokens"), month, now.month_ends),
+        Allowance("daily", most("daily_calls"), most("daily_tokens"), day, now.day_ends),
     )
     subscription.admit(route, allowances, session.get(views.RESTS, route), session.now)
     return Draw(now.day, now.month, scopes)
@@ -39,7 +58,7 @@ def admit(session: Session, route: str, quota: Quota, scopes: tuple[str, ...]) -
 def check(session: Session, route: Route) -> None:
     """Raise if the route is a subscription that could not start a run now."""
     if route.billing == "subscription":
-        admit(session, route.name, route.quota, ())
+        admit(session, route.name, ())
 
 
 def report(session: Session, scope: str) -> tuple[Subscribed, ...]:
@@ -55,6 +74,10 @@ def report(session: Session, scope: str) -> tuple[Subscribed, ...]:
         )
         for route in sorted({*used, *rests})
     )
+
+
+def _quotas(session: Session, route: str) -> dict[Quota, int | None]:
+    return (session.find(BUDGET, route_scope(route)) or UNSET).quotas
 
 
 def _use(session: Session, window: str, scope: str, route: str) -> Use:

@@ -35,7 +35,7 @@ def intent(task: str, route: Route, call: Call, terms: Terms) -> Intent:
             hold_usd=call.errand.ceiling_usd or ZERO,
             model=route.model,
             effort=call.effort,
-            quota=route.quota if route.billing == "subscription" else None,
+            on_subscription=route.billing == "subscription",
             edit=call.errand.edit,
             is_ceiling=True,
         )

@@ -7,6 +7,7 @@ import anyio
 from attrs import evolve
 
 from botledger.application import family, results
+from botledger.application.agents import subscriptions
 from botledger.application.background import plain_task_group
 from botledger.application.log.session import Session
 from botledger.application.results import Result
@@ -29,6 +30,7 @@ class TeamRun:
         self._results: dict[str, Result] = {}
         self._finished = {package.id: anyio.Event() for package in planned.packages}
         self._one_at_a_time = anyio.Lock()
+        self._counting_tokens: set[str] = set()
 
     async def finish(self) -> Result:
         journal = self._services.journal
@@ -58,8 +60,7 @@ class TeamRun:
 
     def _takes_turns(self, package: Package) -> bool:
         """Writers share one worktree, and a quota of tokens admits one run at a time."""
-        route = self._services.table.routes.get(package.route)
-        if route and (route.quota.daily_tokens or route.quota.monthly_tokens):
+        if package.route in self._counting_tokens:
             return True
         return self._planned.request.edit and any(choice.billing for choice in package.choices)
 
@@ -75,6 +76,8 @@ class TeamRun:
         run.open(session)
         ids = {package.id: self._id(package.id) for package in self._planned.packages}
         self._results = {name: results.load(session, id) for name, id in ids.items()}
+        routes = {package.route for package in self._planned.packages}
+        self._counting_tokens = {r for r in routes if subscriptions.counts_tokens(session, r)}
         run.tenure.begin(session)
         return {name: family.attempts(session, id, this_round=True) for name, id in ids.items()}
 

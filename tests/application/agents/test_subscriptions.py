@@ -68,6 +68,26 @@ async def test_a_quota_holds_across_ledgers_that_run_at_once(tmp_path, quota):
     assert sum(isinstance(outcome, RoutePaused) for outcome in outcomes) == 5
 
 
+async def test_a_running_ledger_obeys_a_quota_that_another_lowered(tmp_path):
+    async with with_quota(tmp_path, subscribed(), daily_calls=5) as running:
+        await running.run("Explain")
+        async with with_quota(tmp_path, subscribed(), daily_calls=1):
+            with pytest.raises(RoutePaused, match="1 of its 1 daily calls"):
+                await running.run("Explain")
+
+
+async def test_a_missing_quota_lifts_nothing_and_none_does(tmp_path):
+    async def run_under(**quota):
+        async with with_quota(tmp_path, subscribed(), **quota) as ledger:
+            outcome = await outcome_of(ledger.run("Explain"))
+            return isinstance(outcome, RoutePaused), (await ledger.audit.verify()).events
+
+    was_refused, events = await run_under(daily_calls=0)
+    assert was_refused
+    assert await run_under(daily_calls=0) == await run_under() == (True, events)
+    assert not (await run_under(daily_calls="None"))[0]
+
+
 async def test_unknown_usage_is_not_zero_against_a_quota(tmp_path):
     async with with_quota(tmp_path, subscribed(Reply("ok", None)), daily_tokens=50_000) as ledger:
         await ledger.run("Explain")
