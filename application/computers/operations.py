@@ -22,6 +22,7 @@ from botledger.application.secrets import storable
 from botledger.domain import computer
 from botledger.domain.bill import FREE
 from botledger.domain.computer import Capability, Computer
+from botledger.domain.connector import digest_of
 from botledger.domain.errors import BadInput, Refused, WrongState
 from botledger.domain.request import Terms
 from botledger.domain.ruling import Ruling
@@ -80,10 +81,14 @@ class Operations:
         )
         return await self._reach.link(found), folders
 
-    async def send(self, bot: str, name: str, attempt: str | None, operation: Operation) -> Outcome:
+    async def send(
+        self, bot: str, tenant: str | None, name: str, attempt: str | None, operation: Operation
+    ) -> Outcome:
         """A write comes with its Attempt, whose id the agent never runs twice."""
         capability, id = kind_of(operation)[1], attempt or new_id()
         link, folders = await self.allowed(bot, name, capability, writes=attempt is not None)
+        if tenant is not None and capability == "browser":  # It names the profile there.
+            bot = f"{bot[:24]}-{digest_of((bot, tenant))[:32]}"
         try:
             return await self._reach.client.operate(link, id, operation, bot=bot, folders=folders)
         except anyio.get_cancelled_exc_class():
@@ -97,7 +102,7 @@ class Operations:
         assert bot
         kind, capability, writes = kind_of(operation)
         if not writes:
-            outcome = await self.send(bot, name, None, operation)
+            outcome = await self.send(bot, terms.tenant, name, None, operation)
             secrets = (await self._undertakings.routes.table()).secrets
             return Operated(outcome.state, secrets.mask(storable(outcome.text)), outcome.data, None)
 
@@ -113,7 +118,7 @@ class Operations:
             plain_task_group() as group,
         ):
             group.start_soon(self._stop_when_asked, link, work)
-            outcome = await self.send(bot, name, work.attempt, operation)
+            outcome = await self.send(bot, terms.tenant, name, work.attempt, operation)
             work.ending = _ending(outcome, work)
             group.cancel_scope.cancel()
         done = work.result

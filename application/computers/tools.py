@@ -117,7 +117,8 @@ class ComputerTools:
             yield _Offer(spec.name, "browser", tool.writes, spec.description, spec.parameters, run)
 
     async def _send(self, name: str, operation: Operation, context: ToolContext) -> Outcome:
-        outcome = await self._operations.send(context.bot, name, context.attempt, operation)
+        whose = context.bot, context.tenant
+        outcome = await self._operations.send(*whose, name, context.attempt, operation)
         if outcome.state in ("running", "unknown"):
             raise OutcomeUnknown("The agent cannot say how it ended.")
         if outcome.state != "succeeded":

@@ -1,5 +1,6 @@
 """With a real agent. The relay is where replies are lost."""
 
+import shutil
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 from botledger import NoRoute, WrongState
 from botledger.adapters.remote import RemoteComputers
 from botledger.adapters.remote.line import Line
+from botledger.application.settings import BrowserSettings
 from botledger.computers import (
     Blocked,
     Command,
@@ -22,6 +24,8 @@ from botledger.computers import (
 from tests.support.bots import calls, results
 from tests.support.desktop import SUBMIT, Agent
 from tests.support.ledgers import opened, outcome_of, until
+from tests.support.outside import missing
+from tests.support.web import Site
 
 pytestmark = pytest.mark.anyio
 
@@ -93,6 +97,28 @@ async def test_a_trusted_bot_uses_the_desktop(ledger, rig, script, model):
     assert rig.form.wait("submit") == {"name": "", "secret": ""}
     path = results(model.calls[-1])[-1].text.split()[1]
     assert (await ledger.library.get("ada", path)).startswith(b"\xff\xd8")
+
+
+async def test_a_bot_browses_there_with_a_profile_for_each_tenant(tmp_path, model, script):
+    if not any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))):
+        missing("Chromium is not installed.")
+    with Site() as site:
+        site.pages["/"] = "<h1>Opening hours</h1>"
+        settings = {"browser_hosts": (site.host,), "browser": BrowserSettings(sandbox=False)}
+        with Agent(tmp_path, allow=("browser",), **settings) as agent:
+            async with opened(tmp_path / "home", model) as ledger:
+                await ledger.computers.add(agent.pairing_file)
+                await ledger.bots.create("ada", route="main")
+                await ledger.computers.grant("ada", "desk", ["browser"], trusted=True)
+
+                async def use(tenant, tool, **arguments):
+                    script.append(calls((f"computer_desk__browser_{tool}", arguments)))
+                    await ledger.bots.chat("ada", "Go", tenant=tenant)
+                    return results(model.calls[-1])[-1].text
+
+                assert "Opening hours" in await use("acme", "open", url=f"http://{site.host}")
+                assert site.host in await use("acme", "list")
+                assert site.host not in await use("other", "list")
 
 
 async def test_the_token_is_masked_in_what_a_bot_reads(ledger, rig, mark, script, model):
