@@ -1,6 +1,6 @@
 """Setting limits and the time zone, and finding those that apply to a piece of work."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import lru_cache
 
@@ -19,20 +19,28 @@ from botledger.domain.task import TASK
 
 Limits = dict[Period, Usd]
 
+_FEW_SCOPES = 8
+"""A scan goes through all that is staged, so for more than these, one scan is the quicker."""
+
 
 def apply(session: Session, settings: BudgetSettings, source: Source, actor: str | None) -> None:
     """Commit the values that are given. One that is missing lifts nothing."""
+    changed: set[str] = set()
     before = len(session.staged)
     if settings.timezone is not None:
         _set_timezone(session, settings.timezone, source, actor)
+    if len(session.staged) > before:  # Every window now ends at another time.
+        changed.update(scope for _, (scope, _) in session.scan(views.BLOCKED))
     scopes: dict[str, LimitSettings] = {GLOBAL: settings, **settings.scopes}
     for scope, limits in scopes.items():
+        before = len(session.staged)
         for period in PERIODS:
             if (value := getattr(limits, f"{period}_usd")) is not None:
                 limit = None if value == "none" else value
                 session.execute(BUDGET, scope, budget.set_limit, period, limit, source, actor)
-    if len(session.staged) > before:
-        resume_waiting(session)
+        if len(session.staged) > before:
+            changed.add(scope)
+    resume_waiting(session, changed)
 
 
 def _set_timezone(session: Session, name: str, source: Source, actor: str | None) -> None:
@@ -42,10 +50,13 @@ def _set_timezone(session: Session, name: str, source: Source, actor: str | None
     session.execute(BUDGET, GLOBAL, budget.set_timezone, new.key, carried, source, actor)
 
 
-def resume_waiting(session: Session) -> None:
-    """There may be room now. Tasks that still do not fit go back to waiting."""
-    for id, _ in list(session.scan(views.UNFINISHED, "waiting/")):
-        session.execute(TASK, id, task.resume, "budget")
+def resume_waiting(session: Session, scopes: Collection[str]) -> None:
+    """There may be room in these now. Tasks that still do not fit go back to waiting."""
+    is_broad = len(scopes) > _FEW_SCOPES or any(scope.endswith(":*") for scope in scopes)
+    for prefix in [""] if is_broad else sorted(map(views.blocked_key, scopes)):
+        for _, (scope, id) in list(session.scan(views.BLOCKED, prefix)):
+            if scope in scopes or budget.default_scope(scope) in scopes:
+                session.execute(TASK, id, task.resume, "budget")
 
 
 def calendar(session: Session) -> Calendar:

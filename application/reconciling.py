@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from botledger.application import family, recovery, results
+from botledger.application import family, limits, recovery, results
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.results import Result
-from botledger.application.settlement import settle
+from botledger.application.settlement import settle_among
 from botledger.domain import attempt, task, team
 from botledger.domain.attempt import Attempt
 from botledger.domain.errors import WrongState
@@ -53,9 +53,12 @@ def reconcile_attempt(session: Session, id: str, ruling: Ruling) -> None:
 
 def _apply(session: Session, doubts: dict[str, Attempt], ruling: Ruling) -> None:
     costs = ruling.costs(doubts)
+    eased: set[str] = set()
     for id in doubts:
         note = session.keep(id, ruling.note)
-        settle(session, id, attempt.reconcile, ruling.outcome, costs.get(id), note, ruling.actor)
+        ruled = ruling.outcome, costs.get(id), note, ruling.actor
+        settle_among(session, eased, id, attempt.reconcile, *ruled)
+    limits.resume_waiting(session, eased)
     for id in dict.fromkeys(map(attempt.task_of, doubts)):
         tried = family.attempts(session, id, this_round=True).values()
         if all(each.outcome != "unknown" for each in tried):

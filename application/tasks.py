@@ -159,12 +159,19 @@ class Tasks:
         return await self._wait_while(id, _OWNED)
 
     async def _wait_while(self, id: str, states: tuple[str, ...]) -> Result:
+        def look(session: Session) -> tuple[Result, bool]:
+            result, owner = results.load(session, id), session.load(TASK, id).owner
+            return result, owner is not None and not session.reader.is_alive(owner)
+
         bell = Bell()
         with self._journal.watching(TASK.stream(id), bell.ring):
-            while (result := await self.show(id)).state in states:
-                await self._journal.write_if_needed(recovery.recover)
+            while True:
+                result, is_orphan = await self._journal.read(look)
+                if result.state not in states:
+                    return result
+                if is_orphan:
+                    await self._journal.write_if_needed(recovery.recover)
                 await bell.wait(_LOOK_FOR_THE_DEAD_S)
-        return result
 
     async def _confirmable(self, what: Work, key: str | None) -> tuple[Preview, str | None]:
         digest = _digest(what, key)

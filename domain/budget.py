@@ -86,6 +86,11 @@ def route_scope(route: str) -> str:
     return f"route:{route}"
 
 
+def route_of(scope: str) -> str | None:
+    kind, _, name = scope.partition(":")
+    return name if kind == "route" else None
+
+
 def set_limit(
     budget: Budget | None, period: Period, limit: Usd | None, source: Source, actor: str | None
 ) -> list[Event]:

@@ -22,6 +22,8 @@ class Refused(BotledgerError):
 
     retry_at: datetime | None = None
     """When time alone may lift the refusal."""
+    scope: str | None = None
+    """Whose limit or pause it is, such as "tenant:acme" or "route:main"."""
 
 
 class BudgetExceeded(Refused):
@@ -46,8 +48,11 @@ class NoRoute(Refused):
 class RoutePaused(Refused):
     """The route's last calls all ended unknown, so it rests before the next probe."""
 
-    def __init__(self, message: str, retry_at: datetime | None = None) -> None:
+    def __init__(
+        self, message: str, scope: str | None = None, retry_at: datetime | None = None
+    ) -> None:
         super().__init__(message)
+        self.scope = scope
         self.retry_at = retry_at
 
 

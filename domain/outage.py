@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from attrs import frozen
 
 from botledger.domain.attempt import Attempt
+from botledger.domain.budget import route_scope
 from botledger.domain.errors import RoutePaused
 
 UNKNOWNS_BEFORE_PAUSE = 3
@@ -27,6 +28,7 @@ def check(outage: Outage | None, route: str, now: datetime) -> None:
         raise RoutePaused(
             f"Route {route} is paused: its last {outage.unknowns} calls ended unknown. Try again "
             f"after {outage.paused_until:%H:%M:%S} UTC, use another route, or reconcile them.",
+            route_scope(route),
             outage.paused_until,
         )
 

@@ -12,6 +12,7 @@ from attrs import frozen
 from botledger.domain.admission import CROWDED_FOR, Crowded
 from botledger.domain.attempt import Attempt
 from botledger.domain.bill import UNBILLED
+from botledger.domain.budget import route_scope
 from botledger.domain.errors import RoutePaused
 
 USUAL_REST = timedelta(hours=1)
@@ -82,6 +83,7 @@ def admit(
         raise RoutePaused(
             f"Route {route} is resting: its vendor said that the subscription is used up. Wait "
             f"until {rests_until:%Y-%m-%d %H:%M} UTC, {_OR_PAY}.",
+            route_scope(route),
             rests_until,
         )
     for each in allowances:
@@ -95,12 +97,13 @@ def admit(
                     f"Route {route} has used {used:,} of its {most:,} {each.period} {unit}. Raise "
                     f"routes.{route}.quota.{each.period}_{unit}, wait until "
                     f"{each.resets_at:%Y-%m-%d %H:%M} {each.resets_at.tzinfo}, {_OR_PAY}.",
+                    route_scope(route),
                     each.resets_at,
                 )
     # Nothing bounds a run's tokens, so two at once could both be the one that crosses the quota.
     if any(each.tokens is not None and each.used.in_flight for each in allowances):
         raise Crowded(
             f"Route {route} has a quota of tokens, so it takes one run at a time.",
-            f"route:{route}",
+            route_scope(route),
             now + CROWDED_FOR,
         )

@@ -69,6 +69,8 @@ class Deferred:
     until: datetime
     why: TextRef
     waits_for: WaitsFor = "budget"
+    blocked_by: tuple[str, ...] = ()
+    """The scopes and routes that refused it. Room in any of them may let it go on."""
 
 
 @frozen
@@ -211,6 +213,7 @@ def defer(
     until: datetime,
     why: TextRef,
     waits_for: WaitsFor = "budget",
+    blocked_by: tuple[str, ...] = (),
 ) -> list[Event]:
     """Wait, but never past the deadline."""
     if task.owner != owner:
@@ -219,7 +222,7 @@ def defer(
         return [Ended("cancelled", "stopped")]
     if waits_for != "budget" and task.round.is_overdue(now):  # No Attempt will come to see it.
         return [Ended("failed", "deadline")]
-    return [Deferred(min(until, task.round.deadline or until), why, waits_for)]
+    return [Deferred(min(until, task.round.deadline or until), why, waits_for, blocked_by)]
 
 
 def resume(task: Task, waits_for: WaitsFor) -> list[Event]:

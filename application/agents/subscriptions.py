@@ -29,14 +29,14 @@ class Subscribed:
 
 def apply(session: Session, routes: Mapping[str, RouteSettings]) -> None:
     """Commit the quotas that are given. One that is missing lifts nothing."""
-    before = len(session.staged)
     for name, route in routes.items():
+        before = len(session.staged)
         for quota in QUOTAS:
             if (value := getattr(route.quota, quota)) is not None:
                 most = None if value == "none" else value
                 session.execute(BUDGET, route_scope(name), budget.set_quota, quota, most)
-    if len(session.staged) > before:
-        limits.resume_waiting(session)
+        if len(session.staged) > before:
+            limits.resume_waiting(session, [route_scope(name)])
 
 
 def counts_tokens(session: Session, route: str) -> bool:

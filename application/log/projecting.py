@@ -105,6 +105,8 @@ def _project_task(rows: Rows, id: str, old: Task | None, new: Task) -> None:
             rows.put(
                 views.UNFINISHED, f"{task.state}/{id}", (task.owner or "") if present else None
             )
+        for scope in task.deferred.blocked_by if task.deferred else ():
+            rows.put(views.BLOCKED, views.blocked_key(scope, id), (scope, id) if present else None)
         if due := task.due:
             rows.put(views.DUE, views.due_key(due, id), id if present else None)
 

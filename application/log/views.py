@@ -28,7 +28,7 @@ from botledger.domain.schedule import Schedule
 from botledger.domain.subscription import Use
 from botledger.domain.task import Task
 
-VERSION = 6
+VERSION = 7
 """Raise it when a view or an aggregate's state changes shape. The rows are then rebuilt."""
 
 SNAPSHOT_EVERY = 100
@@ -61,6 +61,8 @@ UNFINISHED = View("unfinished", str)
 """By "state/id", the owner of each submission in one of those states."""
 DUE = View("due", str)
 """By `due_key`, the id of each submission that a worker should take."""
+BLOCKED = View("blocked", tuple[str, str])
+"""By `blocked_key`, each pair of a scope and the id of a submission that it holds up."""
 IN_DOUBT = View("doubt", Attempt)
 """By id, the Attempts that need reconciling."""
 OUTAGES = View("outage", Outage)
@@ -140,6 +142,10 @@ def parse_spend_key(key: str) -> tuple[str, str, str, list[str], dict[str, str]]
     day, route, model, scopes, labels = key.split("\x1e")
     pairs = (label.partition("\x1d") for label in labels.split("\x1f") if label)
     return day, route, model, scopes.split("\x1f"), {name: value for name, _, value in pairs}
+
+
+def blocked_key(scope: str, id: str = "") -> str:
+    return f"{scope}\x1e{id}"
 
 
 def use_key(window: str, scope: str, route: str) -> str:

@@ -210,10 +210,10 @@ class PackageRun:
         tried = family.attempts(session, self._id, this_round=True)
         best = self._next_move(tried, {choice.route for choice in self._package.callable})
         if not (isinstance(best, Ended) and best.answer):
-            return self._run.stand_back(session, self._id, refusal)
+            return self._run.stand_back(session, self._id, refusal, *self._barred.values())
         refused = task.refused(refusal, session.keep(self._id, str(refusal)))
         if best.outcome == "succeeded" and refused.outcome != "cancelled":
             return self._end(best, session)
         if refusal.retry_at and session.load(TASK, self._run.id).round.background:
-            return self._run.stand_back(session, self._id, refusal)
+            return self._run.stand_back(session, self._id, refusal, *self._barred.values())
         return self._end(evolve(refused, answer=best.answer), session)

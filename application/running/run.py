@@ -11,16 +11,19 @@ import anyio
 from attrs import define, frozen
 
 from botledger.application import endings, limits, recovery, results
+from botledger.application.agents import subscriptions
 from botledger.application.agents.editing import Editing
 from botledger.application.attempts import Attempts
+from botledger.application.log import views
 from botledger.application.log.journal import Job, Journal
 from botledger.application.log.session import Session
 from botledger.application.ports.clock import Clock
 from botledger.application.results import Result
 from botledger.application.routes import RouteTable
 from botledger.application.slots import UNBOUNDED, Slots
-from botledger.domain import admission, task
+from botledger.domain import admission, outage, task
 from botledger.domain.admission import Cap
+from botledger.domain.budget import route_of
 from botledger.domain.errors import Refused, StoreError
 from botledger.domain.request import Terms
 from botledger.domain.task import TASK, Ended, WaitsFor
@@ -114,24 +117,42 @@ class Run:
         if self.tenure.owner is None and self.opening:
             self.opening(session)
 
-    def stand_back(self, session: Session, id: str, refusal: Refused) -> Result:
-        """Record a refusal. Only submitted work waits for a later window."""
+    def stand_back(self, session: Session, id: str, refusal: Refused, *earlier: Refused) -> Result:
+        """Record a refusal, after those of other routes. Only submitted work waits for room."""
         if refusal.retry_at and session.load(TASK, self.id).round.background:
-            until = self.next_try(session, refusal.retry_at)
-            return self.wait(session, id, "budget", until, str(refusal))
+            scopes = tuple(sorted({each.scope for each in (refusal, *earlier) if each.scope}))
+            until = self.next_try(session, refusal.retry_at, scopes)
+            return self.wait(session, id, "budget", until, str(refusal), scopes)
         return self.end(session, id, task.refused(refusal, session.keep(id, str(refusal))))
 
-    def next_try(self, session: Session, retry_at: datetime) -> datetime:
+    def next_try(self, session: Session, retry_at: datetime, blocked_by: Sequence[str]) -> datetime:
         """At once, if room was made while the task was ours: only those that wait are resumed."""
         caps = limits.caps(session, self.terms, self.id, limits.windows(session))
-        return session.now if admission.has_eased(self.caps, caps) else retry_at
+        routes = filter(None, map(route_of, blocked_by))
+        if admission.has_eased(self.caps, caps) or any(self._is_open(session, r) for r in routes):
+            return session.now
+        return retry_at
+
+    def _is_open(self, session: Session, route: str) -> bool:
+        try:
+            outage.check(session.get(views.OUTAGES, route), route, session.now)
+            subscriptions.admit(session, route, ())
+        except Refused:
+            return False
+        return True
 
     def wait(
-        self, session: Session, id: str, waits_for: WaitsFor, until: datetime, why: str
+        self,
+        session: Session,
+        id: str,
+        waits_for: WaitsFor,
+        until: datetime,
+        why: str,
+        blocked_by: tuple[str, ...] = (),
     ) -> Result:
         self.tenure.begin(session)  # A retry may have to wait in its very first commit.
-        told = session.keep(id, why)
-        session.execute(TASK, id, task.defer, self.owner, session.now, until, told, waits_for)
+        wait = until, session.keep(id, why), waits_for, blocked_by
+        session.execute(TASK, id, task.defer, self.owner, session.now, *wait)
         endings.spread(session, id)
         return results.load(session, id)
 

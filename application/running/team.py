@@ -86,9 +86,11 @@ class TeamRun:
         parts = family.packages(session, run.id)
         ended = team.ending(parts.values())
         if ended is None:
-            waits = (part.deferred for part in parts.values() if part.deferred)
+            waits = [part.deferred for part in parts.values() if part.deferred]
             if first := min(waits, key=lambda wait: wait.until, default=None):
-                wait = session.now, run.next_try(session, first.until), first.why
+                scopes = tuple(sorted({scope for wait in waits for scope in wait.blocked_by}))
+                until = run.next_try(session, first.until, scopes)
+                wait = session.now, until, first.why, first.waits_for, scopes
                 session.execute(TASK, run.id, task.defer, run.owner, *wait)
             return results.load(session, run.id)
         if ended.outcome == "succeeded":
