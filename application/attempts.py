@@ -173,7 +173,9 @@ class Attempts:
         intent, now = flight.intent, session.now
         book.check_active(session.load(BOOK, BOOK_ID))
         running = session.execute(TASK, intent.task, task.attempt, session.owner, now)
-        outage.check(session.get(views.OUTAGES, intent.route), intent.route, now)
+        outage.check(
+            session.get(views.OUTAGES, intent.route), intent.route, running.terms.tenant, now
+        )
 
         id, terms = attempt.attempt_id(intent.task, running.attempts), running.terms
         draw = None

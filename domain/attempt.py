@@ -24,6 +24,7 @@ Cause = Literal[
     "rejected",  # Unbilled, and not worth trying again.
     "error",  # No complete reply came.
     "timeout",
+    "deadline",  # Its task's deadline passed.
     "quota",  # An agent's vendor said that its allowance is used up.
     "ceiling",  # An agent was stopped for what it had spent.
     "interrupted",  # Its own process cut it off.

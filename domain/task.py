@@ -26,7 +26,6 @@ Reason = (
         "check-failed",
         "unconfirmed",
         "refused",
-        "deadline",
         "stopped",
         "blocked",
         "package",

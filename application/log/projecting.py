@@ -27,7 +27,7 @@ from botledger.domain.routine import Routine
 from botledger.domain.savings import Booked, Savings, Sum
 from botledger.domain.schedule import Schedule
 from botledger.domain.subscription import UNUSED
-from botledger.domain.task import Task
+from botledger.domain.task import Task, root_of
 
 _NO_STATS = Stats()
 
@@ -177,5 +177,9 @@ def _project_attempt(rows: Rows, id: str, old: Attempt | None, new: Attempt, at:
     if new.started.subscription:
         _project_subscription(rows, new.started.subscription, old, new)
     known = rows.get(views.OUTAGES, new.started.route)
-    if (observed := outage.observe(known, new, at)) != known:
+    if known is None and new.outcome != "unknown":
+        return
+    submission = rows.get(views.TASKS, root_of(id))
+    tenant = submission.terms.tenant if submission else None
+    if (observed := outage.observe(known, new, tenant, at)) != known:
         rows.put(views.OUTAGES, new.started.route, observed)

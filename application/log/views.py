@@ -28,7 +28,7 @@ from botledger.domain.schedule import Schedule
 from botledger.domain.subscription import Use
 from botledger.domain.task import Task
 
-VERSION = 7
+VERSION = 8
 """Raise it when a view or an aggregate's state changes shape. The rows are then rebuilt."""
 
 SNAPSHOT_EVERY = 100

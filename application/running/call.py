@@ -15,6 +15,7 @@ from botledger.application.ports.provider import OnText, OutcomeUnknown, Provide
 from botledger.application.running import errand
 from botledger.application.running.run import Progress, Run, Services
 from botledger.application.secrets import Secrets, storable
+from botledger.domain.attempt import Cause
 from botledger.domain.bill import NO_REPLY, UNBILLED, bill_for
 from botledger.domain.call import Call, Reply, prompt_bound
 from botledger.domain.errors import BotledgerError, NoRoute
@@ -82,8 +83,10 @@ async def send(
     ) as flight:
         if run.on_progress:
             run.report(Progress(run.id, package, "started", route.name))
-        seconds = min(run.terms.seconds(agent=bool(call.errand)), flight.seconds_left or math.inf)
-        complete = partial(_complete, provider, route, on_text, seconds, secrets)
+        timeout, left = run.terms.seconds(agent=bool(call.errand)), flight.seconds_left or math.inf
+        if_late: Cause = "deadline" if left < timeout else "timeout"
+        seconds = min(timeout, left)
+        complete = partial(_complete, provider, route, on_text, seconds, if_late, secrets)
         if call.errand:
             await errand.carry_out(services, run, flight, route, call, complete)
         else:
@@ -108,7 +111,13 @@ async def _prepare(provider: Provider, route: Route, seconds: float, secrets: Se
 
 
 async def _complete(
-    provider: Provider, route: Route, on_text: OnText, seconds: float, secrets: Secrets, call: Call
+    provider: Provider,
+    route: Route,
+    on_text: OnText,
+    seconds: float,
+    if_late: Cause,
+    secrets: Secrets,
+    call: Call,
 ) -> Ending:
     """Never raises, unless it is cancelled: an adapter's fault is an unknown outcome."""
     streamed = False
@@ -134,7 +143,7 @@ async def _complete(
             return failed(OutcomeUnknown(f"The reply broke off: {error}"), secrets)
         return failed(error, secrets)
     late = f"No complete reply came within {seconds:.3g} s. Allow more time, and retry the task."
-    return Ending("unknown", "timeout", NO_REPLY, error=late)
+    return Ending("unknown", if_late, NO_REPLY, error=late)
 
 
 def answered(reply: Reply, route: Route | None, secrets: Secrets) -> Ending:

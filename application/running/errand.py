@@ -68,7 +68,7 @@ async def carry_out(
             await checkpoint()
         flight.stopped = None
         ending = await complete(evolve(call, errand=evolve(errand, on_stopped=on_stopped)))
-        if ending.cause == "timeout" and flight.stopped:
+        if ending.cause in ("timeout", "deadline") and flight.stopped:
             ending = evolve(ending, outcome="failed", bill=flight.stopped)
         flight.ending = ending
     except Refused as refusal:  # Of the worktree: `complete` raises nothing.

@@ -135,7 +135,7 @@ class Run:
 
     def _is_open(self, session: Session, route: str) -> bool:
         try:
-            outage.check(session.get(views.OUTAGES, route), route, session.now)
+            outage.check(session.get(views.OUTAGES, route), route, self.terms.tenant, session.now)
             subscriptions.admit(session, route, ())
         except Refused:
             return False

@@ -231,6 +231,35 @@ async def test_an_outage_pauses_the_route_and_probes_it_ever_less_often(tmp_path
         assert (await ledger.spend()).held_usd == 4 * HOLD
 
 
+async def test_calls_that_their_deadline_cuts_off_pause_no_route(tmp_path):
+    provider = ScriptedProvider(*[Gate()] * 3)
+    async with opened(tmp_path, provider, clock=FakeClock()) as ledger:
+        cut = [await ledger.run("Go", deadline=0.01) for _ in range(3)]
+        assert (await ledger.run("Go")).state == "succeeded"
+        assert {(each.state, each.reason) for each in cut} == {("unknown", "deadline")}
+        assert (await ledger.spend()).held_usd == 3 * HOLD
+
+
+async def test_one_tenants_timeouts_pause_a_route_for_that_tenant_alone(tmp_path):
+    provider = ScriptedProvider(*[Gate()] * 3)
+    async with opened(tmp_path, provider, clock=FakeClock()) as ledger:
+        for _ in range(3):
+            await ledger.run("Go", tenant="hasty", timeout=0.1)
+        with pytest.raises(RoutePaused, match="for tenant hasty"):
+            await ledger.run("Go", tenant="hasty")
+        assert (await ledger.run("Go", tenant="calm")).state == "succeeded"
+        assert await ledger.audit.verify()
+
+
+@pytest.mark.parametrize("tenants", ["aab", "aaab", [None] * 3])
+async def test_timeouts_that_are_not_one_tenants_pause_a_route_for_all(tmp_path, tenants):
+    async with opened(tmp_path, ScriptedProvider(otherwise=Gate()), clock=FakeClock()) as ledger:
+        for tenant in tenants:
+            await ledger.run("Go", tenant=tenant, timeout=0.05)
+        with pytest.raises(RoutePaused):
+            await ledger.run("Go", tenant="calm", timeout=0.05)
+
+
 async def test_scoring_an_old_answer_does_not_end_an_outage(tmp_path):
     provider = ScriptedProvider("ok", otherwise=OutcomeUnknown("500"))
     async with opened(tmp_path, provider, clock=FakeClock()) as ledger:

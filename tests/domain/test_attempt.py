@@ -114,15 +114,15 @@ def test_an_answer_is_judged_once():
 def outage_after(*endings):
     seen = None
     for ended in endings:
-        seen = outage.observe(seen, given(STARTED, ended).state, NOW)
+        seen = outage.observe(seen, given(STARTED, ended).state, None, NOW)
     return seen
 
 
 def test_three_unknowns_in_a_row_pause_a_route_for_a_while():
     paused = outage_after(BROKEN, BROKEN, Ended("failed", "busy", UNBILLED), BROKEN)
     with pytest.raises(RoutePaused):
-        outage.check(paused, "main", NOW + timedelta(seconds=29))
-    outage.check(paused, "main", NOW + timedelta(seconds=30))
+        outage.check(paused, "main", None, NOW + timedelta(seconds=29))
+    outage.check(paused, "main", None, NOW + timedelta(seconds=30))
 
 
 def test_neither_scattered_unknowns_nor_our_own_crashes_pause_a_route():
