@@ -1,5 +1,6 @@
 """With a real agent, and a real Tk form on a display of the test's own."""
 
+import ast
 import subprocess
 import sys
 
@@ -15,6 +16,7 @@ from tests.support.audit import sql
 from tests.support.bots import calls, results
 from tests.support.desktop import BLANK, NAME, SECRET, SUBMIT
 from tests.support.ledgers import bytes_on_disk, parts, until
+from tests.test_docs import ROOT, blocks
 
 pytestmark = pytest.mark.anyio
 
@@ -196,6 +198,31 @@ async def test_a_person_in_control_fences_out_a_replay(ledger, rig):
         run = await ledger.routines.run("ada", "fill")
     assert (run.state, run.error[:16]) == ("failed", "No step was made")
     assert rig.form.events() == []
+
+
+@pytest.mark.parametrize("by", ["a person's taking control", "a withdrawn grant"])
+async def test_a_replay_stops_at_the_step_that_is_no_longer_allowed(ledger, rig, monkeypatch, by):
+    await record(ledger, rig, SHIFT, FILL[2], pause_ms=60_000)
+    async with ledger.computers.desktop("desk") as live:
+
+        async def pause(self, seconds):
+            if seconds and "grant" in by:
+                await ledger.computers.withdraw("ada", "desk")
+            elif seconds:
+                await live.take_control()
+
+        monkeypatch.setattr(replaying._Replay, "_pause", pause)
+        run = await ledger.routines.run("ada", "fill")
+        assert (run.state, run.error[:11]) == ("failed", "Step 2 of 3")
+        assert rig.screen.held() == rig.form.events("submit") == []
+
+
+async def test_the_manuals_example_runs(ledger, rig):
+    (example,) = blocks(ROOT / "docs" / "computers.md", "python")
+    names = {"ledger": ledger}
+    await eval(compile(example, "computers.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+    assert len(rig.form.fields()["secret"]) == 2 * len("correct horse battery")
+    assert names["run"].state == "succeeded"
 
 
 async def test_after_a_crash_nothing_is_sent_again(ledger, rig, tmp_path):
