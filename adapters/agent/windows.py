@@ -4,9 +4,14 @@ A path is judged by where it ends, and then opened by name. So a program on this
 swaps a junction in between is not stopped.
 """
 
+import ctypes
 import os
 import re
+import struct
 import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
@@ -19,7 +24,9 @@ from botledger.adapters.tools.shell import HeadAndTail
 from botledger.application.ports.tool import ToolContext, ToolError
 
 MAX_LISTED = 500
-_NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+_NO_WINDOW, _SUSPENDED, _ALL_ACCESS, _EXTENDED_LIMITS = 0x0800_0000, 0x4, 0x1F_FFFF, 9
+# JOBOBJECT_EXTENDED_LIMIT_INFORMATION, with no flag but JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE.
+_KILL_ON_CLOSE = struct.pack("2qI2PIP2I6Q4P", 0, 0, 0x2000, *[0] * 16)
 _ODD_NAME = re.compile(
     r'(?i)[\x00-\x1f<>:"|?*]|[^.][. ]+$'
     r"|^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)"
@@ -82,22 +89,48 @@ class Folders:
                 stderr=subprocess.STDOUT,
                 cwd=self._granted[0],
                 env={name: os.environ[name] for name in _VARIABLES if name in os.environ},
-                creationflags=_NO_WINDOW,
+                creationflags=_NO_WINDOW | _SUSPENDED,
             )
         ending = f"Timed out after {timeout_s} s."
-        async with process:
-            try:
-                with anyio.move_on_after(timeout_s):
-                    assert process.stdout
-                    async for chunk in process.stdout:
-                        await output.add(chunk)
-                    ending = f"Exit status {await process.wait()}."
-            finally:
-                if process.returncode is None:
-                    with anyio.CancelScope(shield=True):
-                        kill = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
-                        await anyio.run_process(kill, check=False, creationflags=_NO_WINDOW)
+
+        async def collect() -> None:
+            assert process.stdout
+            async for chunk in process.stdout:
+                await output.add(chunk)
+
+        async with process, anyio.create_task_group() as tasks:
+            tasks.start_soon(collect)
+            with _in_job(process.pid), anyio.move_on_after(timeout_s):
+                while (
+                    process.returncode is None
+                ):  # `wait` would also wait for whoever has the pipe.
+                    await anyio.sleep(0.02)
+                ending = f"Exit status {process.returncode}."
         report = f"{output.text()}\n[{ending}]".removeprefix("\n")
         if ending != "Exit status 0.":
             raise ToolError(report)
         return report
+
+
+@contextmanager
+def _in_job(pid: int) -> Iterator[None]:
+    """Let a suspended process run, in a job that ends all it starts when the block, or we, end."""
+    if sys.platform != "win32":
+        raise NotImplementedError
+    kernel = ctypes.WinDLL("kernel32")
+    job, process = kernel.CreateJobObjectW(None, None), kernel.OpenProcess(_ALL_ACCESS, False, pid)
+    try:
+        if not (
+            kernel.SetInformationJobObject(
+                job, _EXTENDED_LIMITS, _KILL_ON_CLOSE, len(_KILL_ON_CLOSE)
+            )
+            and kernel.AssignProcessToJobObject(job, process)
+            and ctypes.WinDLL("ntdll").NtResumeProcess(process) == 0
+        ):
+            error = ctypes.WinError()
+            kernel.TerminateProcess(process, 1)
+            raise error
+        yield
+    finally:
+        kernel.CloseHandle(process)
+        kernel.CloseHandle(job)

@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 
 from botledger.adapters.agent.desktop.strokes import Stroke
+from botledger.adapters.agent.desktop.win32 import type_character
 
 
 class Hands:
@@ -27,6 +28,8 @@ class Hands:
                 self._mouse.scroll(stroke.x, -stroke.y)
             case "type" if sys.platform == "linux" and len(stroke.name) == 1:
                 self._characters.type(stroke.name, stroke.text[stroke.x :])
+            case "type" if sys.platform == "win32" and len(stroke.name) == 1:
+                type_character(stroke.name)
             case "type":
                 self.make(Stroke("key", stroke.name, True))
                 self.make(Stroke("key", stroke.name))

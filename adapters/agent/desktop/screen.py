@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any
+from zlib import crc32
 
 import mss
 import numpy as np
@@ -26,7 +27,7 @@ class Screen:
             monitors = fresh.monitors[1:] or fresh.monitors
             found: dict[Display, tuple[int, int]] = {}
             for place, each in sorted(enumerate(monitors, 1), key=lambda m: not _primary(m[1])):
-                id = str(each.get("output") or each.get("unique_id") or place)
+                id = _name(each) or str(place)
                 if any(id == known.id for known in found):
                     id += f"-{place}"
                 display = Display(id, each["width"], each["height"], self._dpi(each))
@@ -102,6 +103,12 @@ class Screen:
                 "runs in a desktop that is signed in and unlocked.",
                 "display",
             ) from None
+
+
+def _name(monitor: Monitor) -> str:
+    """One that stays when displays are reordered. Windows gives only a long device path."""
+    device = str(monitor.get("unique_id") or "")
+    return str(monitor.get("output") or (device and f"display-{crc32(device.encode()):08x}"))
 
 
 def _primary(monitor: Monitor) -> bool:

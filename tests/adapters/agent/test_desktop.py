@@ -1,6 +1,6 @@
 """A real agent, on a display of the test's own, and a Tk program that says what it received."""
 
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 
 import anyio
 import attrs
@@ -161,6 +161,26 @@ async def test_bad_inputs_are_refused_with_a_cause_and_nothing_happens(rig):
     assert len(rig.form.events("down")) == 1
     with refused("display", "Choose from: screen"):
         await computers.desktop(rig.agent.link, "HDMI-9")
+
+
+async def test_the_number_of_sessions_and_the_rate_of_inputs_are_bounded(rig):
+    causes = []
+
+    async def attempt(id, input):
+        try:
+            await desktop.send(id, input)
+        except ComputerRefused as refusal:
+            causes.append(refusal.cause)
+
+    async with session(rig.agent.link, human=True) as desktop, AsyncExitStack() as others:
+        with refused("limit", "8 sessions"):
+            for _ in range(8):
+                await others.enter_async_context(session(rig.agent.link))
+        async with anyio.create_task_group() as tasks:
+            for id in range(1, 2500):
+                tasks.start_soon(attempt, id, Input("move", -1, 0))
+        assert set(causes) == {"invalid", "limit"}
+        await anyio.sleep(0.05)  # Long enough to be allowed to give control back.
 
 
 async def test_a_person_fences_out_bots_and_what_a_bot_held_is_released(rig):
