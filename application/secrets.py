@@ -81,6 +81,14 @@ class Secrets:
         """For text that was masked when it was stored, perhaps before a credential was set."""
         return self.mask(value) if self._kept().in_json else value
 
+    def mask_piece(self, text: str) -> tuple[str, str]:
+        """What can be shown of a stream now, and its end, if that may be the start of a key."""
+        text = self.mask(storable(text))
+        keys = (*self._kept().spellings, *self._values)
+        held = (_overlap(text, key) for key in keys if len(key) >= _SHORTEST_IN_PROSE)
+        shown = len(text) - max(held, default=0)
+        return text[:shown], text[shown:]
+
     def describe(self, error: BaseException, *, named: bool = False) -> str:
         """An adapter's error as one line that is safe to store and to show."""
         text = f"{type(error).__name__}: {error}" if named else str(error)
@@ -93,6 +101,14 @@ class Secrets:
                 text = text.replace(value, MASK)
         line = " ".join(text.split())
         return storable(line[:MAX_ERROR_CHARS])
+
+
+def _overlap(text: str, key: str) -> int:
+    """The length of the longest end of the text with which the key begins."""
+    start = text.find(key[0], max(0, len(text) - len(key)))
+    while start >= 0 and not key.startswith(text[start:]):
+        start = text.find(key[0], start + 1)
+    return len(text) - start if start >= 0 else 0
 
 
 def storable(text: str) -> str:

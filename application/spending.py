@@ -16,7 +16,18 @@ from botledger.domain.errors import BadInput, suggest
 from botledger.domain.money import Usd, tidy
 from botledger.domain.reservation import ALL_TIME
 
-GROUPINGS = ("day", "month", "route", "model", "scope", "tenant", "project", "group", "label")
+GROUPINGS = (
+    "day",
+    "month",
+    "route",
+    "model",
+    "scope",
+    "tenant",
+    "project",
+    "bot",
+    "group",
+    "label",
+)
 
 
 @frozen(kw_only=True)

@@ -24,6 +24,7 @@ from botledger.domain.routing.vocabulary import CATEGORIES
 SPECIALTIES = (*CATEGORIES, "general", "reasoning")
 MAX_OPTION_DEPTH = 16
 
+_STORE_URL = re.compile(r"(?!sqlite:)[a-z][a-z0-9+.-]{0,30}://")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 # Variables are made of words. Keys have a long run that mixes in digits or both letter cases.
 _RANDOM_RUN = re.compile(r"(?=[^_]*\d|[^_]*[a-z][^_]*[A-Z])[^_]{20}")
@@ -44,9 +45,7 @@ def _checked(given: object) -> Settings:
     _refuse_written_keys(given)
     settings = structure(given, Settings, converter=_converter())
     store = settings.store
-    if store not in (None, "memory") and not str(store).startswith(
-        ("postgresql://", "postgres://")
-    ):
+    if store not in (None, "memory") and not _STORE_URL.match(str(store)):
         raise BadInput('store must be a postgresql:// URL or "memory". Leave it out for SQLite.')
     if settings.library is not None and not (
         settings.library.strip() and settings.library.isprintable()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import anyio
 from attrs import evolve
@@ -67,12 +67,18 @@ async def send(
     package = intent.task.partition(".")[2] or "answer"
     call = secrets.mask_again(call)
 
+    held = ""
+
+    def show(text: str) -> None:
+        if text:
+            kind: Literal["activity", "text"] = "activity" if route.agent else "text"
+            run.report(Progress(run.id, package, kind, route.name, text))
+
     async def on_text(text: str) -> None:
+        nonlocal held
         if run.on_progress:
-            text = secrets.mask(storable(text))  # An agent may print its own environment.
-            run.report(
-                Progress(run.id, package, "activity" if route.agent else "text", route.name, text)
-            )
+            text, held = secrets.mask_piece(held + text)  # An agent may print its environment.
+            show(text)
 
     to_prepare = max(run.terms.seconds(), services.table.facts[route.name].prepare_s)
     await _prepare(provider, route, to_prepare, secrets)
@@ -91,6 +97,7 @@ async def send(
             await errand.carry_out(services, run, flight, route, call, complete)
         else:
             flight.ending = await complete(call)
+        show(held)
     return flight
 
 

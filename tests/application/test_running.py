@@ -284,3 +284,19 @@ async def test_an_oversized_task_is_refused(tmp_path):
     async with opened(tmp_path, ScriptedProvider()) as ledger:
         with pytest.raises(BadInput, match="8,000,000"):
             await ledger.run("x" * 8_000_001)
+
+
+@pytest.mark.parametrize("size", [1, 3, 7, 100])
+async def test_a_key_is_masked_however_a_stream_splits_it(tmp_path, monkeypatch, size):
+    monkeypatch.setenv("SOME_KEY", secret := "sk-made-up-0123456789")
+    answer = f"A task, sk-made, {secret}, and sk-"
+
+    class Pieces(botledger.Provider):
+        async def complete(self, call, on_text):
+            for start in range(0, len(answer), size):
+                await on_text(answer[start : start + size])
+            return costing("0.01", answer)
+
+    routes = {"main": {**DIME, "api_key_env": "SOME_KEY"}}
+    async with opened(tmp_path, Pieces, routes=routes) as ledger, ledger.stream("Go") as stream:
+        assert "".join([piece async for piece in stream]) == "A task, sk-made, [secret], and sk-"

@@ -87,7 +87,7 @@ def test_a_key_in_the_settings_is_refused_and_never_echoed(secret):
         route(api_key_env=[secret]),
         route(base_url=f"https://me:{secret}@example.org/v1"),
         route(base_url=f"https://example.org/v1?key={secret}"),
-        {"store": f"mysql://me:{secret}@example.org"},
+        {"store": f"me:{secret}@example.org"},
     ):
         assert secret not in refusal(data)
 

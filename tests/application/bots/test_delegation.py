@@ -44,6 +44,7 @@ async def test_a_main_bot_waits_for_its_children_and_pays_for_them(tmp_path):
             "bot:a": Decimal("0.02"),
             "bot:b": Decimal("0.03"),
         }
+        assert [g.name for g in (await ledger.spend(by="bot")).groups] == ["a", "b", "boss"]
         assert (await ledger.audit.verify()).ok
 
 
