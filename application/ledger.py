@@ -298,7 +298,7 @@ class Ledger:
         since: date | None = None,
         until: date | None = None,
     ) -> Spend:
-        """`by`: day, month, route, model, scope, tenant, project, group, label or label:NAME."""
+        """`by` is day, month, route, model, scope, a kind of scope, label or label:NAME."""
         return await self._journal.read(lambda s: spending.report(s, scope, by, since, until))
 
     async def savings(self, bot: str | None = None) -> SavingsReport:

@@ -36,7 +36,7 @@ async def spend(
     Parameters
     ----------
     by
-        Group by day, month, route, model, scope, tenant, project, group, label or label:NAME.
+        Group by day, month, route, model, scope, tenant, project, bot, group, label or label:NAME.
     scope
         Only this scope, such as project:docs.
     tenant
