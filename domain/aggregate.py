@@ -7,7 +7,7 @@ event into the state, and never refuses: what is in the log has happened.
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from attrs import frozen
 
@@ -15,8 +15,10 @@ S = TypeVar("S")
 
 Outcome = Literal["succeeded", "failed", "cancelled", "unknown"]
 
-TextRef = str
-"""The salted digest of a text that is kept beside the log, where it can be erased."""
+TextRef = Annotated[str, "text"]
+"""The salted digest of a text that is kept beside the log, where it can be erased.
+
+Verification finds every field of this type in an event, and requires its text."""
 
 
 @frozen(eq=False)

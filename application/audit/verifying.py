@@ -1,25 +1,19 @@
 """Verification: the chain, the streams, the accounts, the texts and a store's views."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
 from attrs import frozen
 
-from botledger.application.audit.source import Checkpoint, Source, Stored, check_text
+from botledger.application.audit.source import Checkpoint, Source, Stored
+from botledger.application.audit.texts import NamedTexts
 from botledger.application.log import chain, codec
 from botledger.application.log.session import rebuild_views
-from botledger.application.ports.store import Reader, Record, Transaction
+from botledger.application.ports.store import Reader, Transaction
 from botledger.application.zones import zone
-from botledger.domain import book, conversation, group
-from botledger.domain.attempt import ATTEMPT
 from botledger.domain.audit import Accountant, Broken
-from botledger.domain.card import CARD
 from botledger.domain.errors import BotledgerError
-from botledger.domain.plan import PLAN
-from botledger.domain.routine import ROUTINE
-from botledger.domain.task import TASK, root_of
 
 IMPOSSIBLE = (
     AssertionError,
@@ -31,8 +25,6 @@ IMPOSSIBLE = (
 )
 """What `evolve` raises for events that no decision could have made."""
 
-_OWN_THEIR_TEXT = PLAN, TASK, ATTEMPT, CARD, ROUTINE
-_TEXT_FIELDS = ("briefs", "request", "answer", "error", "why", "note", "message", "call", "text")
 _PAGE = 2000
 
 
@@ -81,8 +73,8 @@ def blaming(source: Source) -> Iterator[None]:
         raise Broken(problem, source.last.position if source.last else None) from error
 
 
-def _check_records(source: Source, trusted: Checkpoint | None) -> "_NamedTexts":
-    accountant, named = Accountant(zone), _NamedTexts()
+def _check_records(source: Source, trusted: Checkpoint | None) -> NamedTexts:
+    accountant, named = Accountant(zone), NamedTexts()
     versions: dict[str, int] = {}
     with blaming(source):
         for record in source.records():
@@ -101,44 +93,13 @@ def _check_records(source: Source, trusted: Checkpoint | None) -> "_NamedTexts":
             if record.version == 1:
                 aggregate.evolve(None, event, at)
             accountant.see(record.position, id, record.version, event, at)
-            named.see(record, id if aggregate in _OWN_THEIR_TEXT else None, event)
+            named.see(record.position, id, event)
     if trusted and trusted.position > (reached := source.checkpoint.position):
         raise Broken(f"The log ends before the checkpoint at {trusted.position}.", reached + 1)
     if isinstance(source, Stored):
         source.finish()  # Before the accounts, which a cut through a commit also upsets.
     accountant.close()
     return named
-
-
-class _NamedTexts:
-    """The texts that tasks name. Each must be there, unless the log says why it is not."""
-
-    def __init__(self) -> None:
-        self._owed: dict[str, dict[str, int]] = defaultdict(dict)
-        self._gone: set[str] = set()
-
-    def see(self, record: Record, task: str | None, event: object) -> None:
-        task = event.task if isinstance(event, conversation.Said | group.Posted) else task
-        match event:
-            case book.Forgot():
-                self._gone.update(self._owed.pop(event.task, ()))
-            case book.Restored(text=False):
-                self._gone.update(*self._owed.values())
-                self._owed.clear()
-            case _ if task:
-                for field in _TEXT_FIELDS:
-                    digest = getattr(event, field, None)
-                    if isinstance(digest, str) and digest not in self._gone:
-                        self._owed[root_of(task)].setdefault(digest, record.position)
-
-    def check(self, source: Source) -> None:
-        for text in source.texts():
-            check_text(text, self._owed[text.owner].pop(text.digest, None))
-        missing = [position for owed in self._owed.values() for position in owed.values()]
-        if missing and source.has_text:
-            raise Broken(
-                "A text that the record names is gone, and was never forgotten.", min(missing)
-            )
 
 
 class _Shadow:

@@ -109,10 +109,11 @@ def choose(
     level: str,
     why: str | None,
     actor: str | None,
+    task: str | None = None,
 ) -> EffortStatus:
     route, level = table.usable(bot.bindings.route), str(level).strip().lower()
     session.execute(
-        PACE, conversation, pace.choose, route.model, level, route.efforts or (), why, actor
+        PACE, conversation, pace.choose, route.model, level, route.efforts or (), why, actor, task
     )
     return status(session, table, bot, conversation)
 
@@ -126,10 +127,8 @@ def _set_effort(session: Session, invocation: Invocation) -> str:
         session.keep(invocation.task, invocation.arguments["reason"]),
         _conversation(session, invocation),
     )
-    level = invocation.arguments["level"]
-    chosen = choose(
-        session, invocation.table, invocation.bot, where, level, why, invocation.bot.scope
-    )
+    level, bot = invocation.arguments["level"], invocation.bot
+    chosen = choose(session, invocation.table, bot, where, level, why, bot.scope, invocation.task)
     return f"Effort is {chosen.manual or 'automatic'} from the next step."
 
 

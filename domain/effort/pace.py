@@ -31,6 +31,8 @@ class Chosen:
     schedule: Schedule
     why: TextRef | None
     actor: str | None
+    task: str | None = None
+    """The turn in which the Bot chose it, which owns `why`."""
 
 
 Event = Decided | Chosen
@@ -65,9 +67,10 @@ def choose(
     declared: Sequence[str],
     why: TextRef | None,
     actor: str | None,
+    task: str | None = None,
 ) -> list[Event]:
     schedule = scheduler.choose((pace or UNSET).of(model), level, declared)
-    return [Chosen(model, level, schedule, why, actor)]
+    return [Chosen(model, level, schedule, why, actor, task)]
 
 
 def evolve(pace: Pace | None, event: Event, at: datetime) -> Pace:
