@@ -131,6 +131,8 @@ class Control:
             cause = f"The keyboard and mouse cannot be reached ({type(error).__name__})."
             raise ComputerRefused(cause, "display") from None
         for stroke in planned:
+            self._hands.check(stroke)
+        for stroke in planned:
             if not self.holds(seat):
                 raise OutcomeUnknown("Control was lost partway through the input. Look there.")
             self._hands.make(stroke, corner)

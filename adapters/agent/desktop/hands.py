@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from botledger.adapters.agent.desktop.strokes import Stroke
 from botledger.adapters.agent.desktop.win32 import type_character
+from botledger.application.ports.computer import ComputerRefused
 
 
 class Hands:
@@ -19,6 +20,13 @@ class Hands:
             from botledger.adapters.agent.desktop.x11 import Characters
 
             self._characters = Characters()
+
+    def check(self, stroke: Stroke) -> None:
+        """pynput would press key code 0 for a key that X11 lacks, and hang on the error."""
+        if sys.platform == "linux" and stroke.what in ("key", "type") and len(stroke.name) > 1:
+            keysym = self._keys[stroke.name].value.vk
+            if not self._characters.has(keysym):
+                raise ComputerRefused(f"The keyboard there has no {stroke.name} key. Use another.")
 
     def make(self, stroke: Stroke, corner: tuple[int, int] = (0, 0)) -> None:
         match stroke.what:

@@ -36,6 +36,9 @@ class Characters:
         self._down: dict[str, int] = {}
         self._read_layout()
 
+    def has(self, keysym: int) -> bool:
+        return bool(self._x.keysym_to_keycode(keysym))
+
     def touch(self, character: str, down: bool, ahead: str = "") -> None:
         """`ahead` is the text that will follow."""
         if down:

@@ -107,6 +107,15 @@ async def test_text_is_exact_under_caps_lock_and_with_more_characters_than_spare
     assert rig.form.fields()["name"] == text
 
 
+async def test_a_key_that_the_keyboard_lacks_is_refused_and_leaves_nothing_down(rig):
+    async with session(rig.agent.link, human=True) as desktop:
+        with refused("invalid", "has no f20 key"):
+            await desktop.send(1, Input("key", key="ctrl+f20"))
+        assert rig.screen.held() == []
+        await desktop.send(2, Input("key", key="f12"))
+    assert rig.form.events("key") == [["key", "F12"]]
+
+
 async def test_only_what_changed_is_sent_and_a_still_screen_sends_nothing(rig):
     async with session(rig.agent.link) as desktop:
         before = await desktop.glance(0, 0, 400, 300)
