@@ -109,7 +109,7 @@ class LiveDesktop:
     async def start_recording(self, bot: str, name: str) -> None:
         async with self._queue:
             if self._draft:
-                raise WrongState("A recording is under reach. Save it or discard it first.")
+                raise WrongState("A recording is under way. Save it or discard it first.")
             self._check_control()
             draft = Draft(bot, name, self._name, screen_of(self._desktop), self._terms)
             draft = await self._undertakings.journal.read(partial(routines.prepare, draft=draft))
@@ -184,7 +184,7 @@ class LiveDesktop:
 
     def _drafted(self) -> Draft:
         if self._draft is None:
-            raise WrongState("No recording is under reach. Start one first.")
+            raise WrongState("No recording is under way. Start one first.")
         return self._draft
 
 
