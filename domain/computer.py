@@ -33,6 +33,18 @@ class Ceiling:
 
 
 @frozen
+class Display:
+    id: str
+    width: int
+    height: int
+    """In physical pixels, as are all coordinates, which start at the display's top left."""
+    dpi: int
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.width}x{self.height}, {self.dpi} DPI)"
+
+
+@frozen
 class Access:
     """What a Bot's bindings grant it on one computer."""
 

@@ -13,6 +13,7 @@ from attrs import frozen
 
 from botledger.domain import bot
 from botledger.domain.aggregate import Aggregate, TextRef
+from botledger.domain.computer import Display
 from botledger.domain.errors import Refused, WrongState
 
 MAX_STEPS = 200
@@ -37,17 +38,6 @@ class Gesture(Protocol):
 
 
 G = TypeVar("G", bound=Gesture)
-
-
-@frozen
-class Screen:
-    display: str
-    width: int
-    height: int
-    dpi: int
-
-    def __str__(self) -> str:
-        return f"{self.display} ({self.width}x{self.height}, {self.dpi} DPI)"
 
 
 @frozen
@@ -127,7 +117,7 @@ class Saved:
     name: str
     computer: str
     agent: str
-    screen: Screen
+    display: Display
     steps: int
     text: TextRef
     tenant: str | None
@@ -199,7 +189,7 @@ def delete(routine: Routine, actor: str | None) -> list[Event]:
     return [] if routine.deleted else [Deleted(actor)]
 
 
-def check_screen(recorded: Screen, now: Screen, steps: Sequence[Step[G]]) -> None:
+def check_display(recorded: Display, now: Display, steps: Sequence[Step[G]]) -> None:
     if now != recorded:
         raise Changed(
             f"The display is {now}, and was {recorded}. Restore it, or record the routine again."

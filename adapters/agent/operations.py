@@ -22,7 +22,6 @@ from botledger.adapters.tools.shell import MAX_COMMAND_BYTES
 from botledger.application.ports.computer import (
     Act,
     Browse,
-    Capability,
     Cause,
     Command,
     ComputerRefused,
@@ -34,6 +33,7 @@ from botledger.application.ports.computer import (
     WriteFile,
 )
 from botledger.application.ports.tool import CutOff, ToolContext, ToolError
+from botledger.domain.computer import Capability
 
 if TYPE_CHECKING:
     from botledger.adapters.agent.browsing import Browsing

@@ -8,12 +8,6 @@ import anyio
 from botledger.application.computers.reach import Reach
 from botledger.application.ports.computer import ComputerRefused, Desktop, Input, OutcomeUnknown
 from botledger.domain.errors import WrongState
-from botledger.domain.routine import Screen
-
-
-def screen_of(desktop: Desktop) -> Screen:
-    shown = desktop.display
-    return Screen(shown.id, shown.width, shown.height, shown.dpi)
 
 
 async def typing_of(reach: Reach, bot: str, credential: str) -> Input:

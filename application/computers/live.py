@@ -9,7 +9,7 @@ from functools import partial
 import anyio
 
 from botledger.application.computers import access, routines
-from botledger.application.computers.hands import Hands, screen_of, typing_of
+from botledger.application.computers.hands import Hands, typing_of
 from botledger.application.computers.reach import Reach
 from botledger.application.computers.routines import Draft, RoutineInfo
 from botledger.application.computers.undertaking import DONE, STOPPED, Undertaking, Undertakings
@@ -111,7 +111,7 @@ class LiveDesktop:
             if self._draft:
                 raise WrongState("A recording is under way. Save it or discard it first.")
             self._check_control()
-            draft = Draft(bot, name, self._name, screen_of(self._desktop), self._terms)
+            draft = Draft(bot, name, self._name, self.display, self._terms)
             draft = await self._undertakings.journal.read(partial(routines.prepare, draft=draft))
             await self._release()
             self._draft, self._recording = draft, Recording()

@@ -13,7 +13,7 @@ from attrs import evolve
 
 from botledger.application.attempts import Ending, Intent
 from botledger.application.computers import access, routines
-from botledger.application.computers.hands import Hands, screen_of, typing_of
+from botledger.application.computers.hands import Hands, typing_of
 from botledger.application.computers.reach import Reach
 from botledger.application.computers.routines import Steps
 from botledger.application.computers.undertaking import DONE, STOPPED, Undertaking, Undertakings
@@ -63,7 +63,7 @@ async def replay(
         if on_start:
             on_start(work.id)
         try:
-            desktop = await reach.client.desktop(link, saved.screen.display)
+            desktop = await reach.client.desktop(link, saved.display.id)
         except (Refused, OutcomeUnknown) as error:
             work.ending = work.after(WrongState(error), "No step was made: ")
         else:
@@ -102,7 +102,7 @@ class _Replay:
         work, desktop, where = self._work, self._hands.desktop, "No step was made: "
         ending, work.ending = STOPPED, None
         try:
-            routine.check_screen(self._routine.saved.screen, screen_of(desktop), steps)
+            routine.check_display(self._routine.saved.display, desktop.display, steps)
             await desktop.take_control(human=False)
             for number, step in enumerate(steps, 1):
                 where = f"Step {number} of {len(steps)} ({step.kind}): "

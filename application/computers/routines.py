@@ -11,9 +11,10 @@ from botledger.application.ports.computer import Input
 from botledger.application.secrets import Secrets
 from botledger.domain import bot, routine
 from botledger.domain.bot import BOT
+from botledger.domain.computer import Display
 from botledger.domain.errors import BadInput, NotFound, WrongState, suggest
 from botledger.domain.request import Terms
-from botledger.domain.routine import ROUTINE, Routine, Saved, Screen, Step
+from botledger.domain.routine import ROUTINE, Routine, Saved, Step
 
 Steps = tuple[Step[Input], ...]
 
@@ -23,7 +24,7 @@ class Draft:
     bot: str
     name: str
     computer: str
-    screen: Screen
+    display: Display
     terms: Terms
 
 
@@ -32,7 +33,7 @@ class RoutineInfo:
     bot: str
     name: str
     computer: str
-    screen: Screen
+    display: Display
     steps: Steps | None
     """None once they were erased with their tenant."""
     tenant: str | None
@@ -65,7 +66,7 @@ def save(session: Session, draft: Draft, steps: Steps, secrets: Secrets) -> Rout
         name=draft.name,
         computer=draft.computer,
         agent=access.named(session, draft.computer).paired.agent,
-        screen=draft.screen,
+        display=draft.display,
         steps=len(steps),
         text=session.keep(id, steps),
         tenant=draft.terms.tenant,
@@ -91,7 +92,7 @@ def info(session: Session, found: Routine) -> RoutineInfo:
         bot=saved.bot,
         name=saved.name,
         computer=saved.computer,
-        screen=saved.screen,
+        display=saved.display,
         steps=session.text(found.id, saved.text, Steps),
         tenant=saved.tenant,
         saved_at=found.saved_at,

@@ -9,9 +9,10 @@ from typing import Any, Literal, Protocol
 
 from attrs import field, frozen
 
+from botledger.domain.computer import Capability
+from botledger.domain.computer import Display as Display
 from botledger.domain.errors import BotledgerError, Refused
 
-Capability = Literal["files", "command", "browser", "desktop"]
 Cause = Literal[
     "unreachable",  # Or the session had ended before the input was sent.
     "certificate",
@@ -59,15 +60,6 @@ class Pairing:
 class Link:
     pairing: Pairing
     token: str = field(repr=False)
-
-
-@frozen
-class Display:
-    id: str
-    width: int
-    height: int
-    """In physical pixels, as are all coordinates, which start at the display's top left."""
-    dpi: int
 
 
 @frozen

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from botledger.computers import Input
 from botledger.domain import routine
+from botledger.domain.computer import Display
 from botledger.domain.errors import WrongState
-from botledger.domain.routine import MAX_STEPS, Changed, Look, Recording, Routine, Screen, Step
+from botledger.domain.routine import MAX_STEPS, Changed, Look, Recording, Routine, Step
 
-SCREEN = Screen("1", 800, 600, 96)
+DISPLAY = Display("1", 800, 600, 96)
 KEY = Input("key", key="a")
 
 
@@ -63,16 +64,16 @@ def test_only_moves_are_dropped_and_every_step_keeps_its_time(gaps):
     assert list(accumulate(s.pause_ms for s in steps)) == [s.input.x - times[0] for s in steps]
 
 
-@pytest.mark.parametrize("change", [{"display": "2"}, {"width": 801}, {"height": 1}, {"dpi": 144}])
+@pytest.mark.parametrize("change", [{"id": "2"}, {"width": 801}, {"height": 1}, {"dpi": 144}])
 def test_a_replay_needs_the_very_display(change):
-    routine.check_screen(SCREEN, SCREEN, [Step(input=Input("click", 799, 599))])
+    routine.check_display(DISPLAY, DISPLAY, [Step(input=Input("click", 799, 599))])
     with pytest.raises(Changed, match="Restore it"):
-        routine.check_screen(SCREEN, attrs.evolve(SCREEN, **change), [])
+        routine.check_display(DISPLAY, attrs.evolve(DISPLAY, **change), [])
 
 
 def test_a_step_off_the_display_is_named_before_any_is_made():
     with pytest.raises(Changed, match="Step 2 is at 800,0"):
-        routine.check_screen(SCREEN, SCREEN, [Step(input=KEY), Step(input=Input("click", 800))])
+        routine.check_display(DISPLAY, DISPLAY, [Step(input=KEY), Step(input=Input("click", 800))])
 
 
 def test_a_look_forgives_a_caret_but_not_a_dialog():
@@ -84,7 +85,7 @@ def test_a_look_forgives_a_caret_but_not_a_dialog():
 
 def test_a_routine_does_not_run_on_another_computer_of_the_same_name():
     saved = routine.Saved(
-        bot="ada", name="fill", computer="desk", agent="a", screen=SCREEN, steps=1, text="t",
+        bot="ada", name="fill", computer="desk", agent="a", display=DISPLAY, steps=1, text="t",
         tenant=None, actor=None,
     )  # fmt: skip
     found = Routine(saved, datetime(2030, 1, 1, tzinfo=UTC))

@@ -64,7 +64,7 @@ async def probe(name: str, /, *, shell: Shell) -> None:
         ("System", seen.system),
         ("Allows", ", ".join(seen.capabilities)),
         ("Folders", ", ".join(seen.folders)),
-        *(("Display", f"{d.id}: {d.width}x{d.height}, {d.dpi} DPI") for d in seen.displays),
+        *(("Display", each) for each in seen.displays),
     ]
     shell.show(seen, lambda: facts(pairs))
 
@@ -223,7 +223,7 @@ async def show(bot: str, name: str, /, *, shell: Shell) -> None:
         found = await ledger.routines.show(bot, name)
     pairs = [
         ("Computer", found.computer),
-        ("Display", found.screen),
+        ("Display", found.display),
         ("Saved", moment(found.saved_at)),
         ("Steps", count(len(found.steps), "step") if found.steps else "erased"),
     ]
