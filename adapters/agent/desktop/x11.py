@@ -17,10 +17,11 @@ from Xlib.ext.xtest import fake_input
 SETTLE_S = 0.5
 """A program looks a key up when it gets to it, so a lent key keeps its meaning for this long."""
 APART_S = 0.1
+"""A key press may set a program reading the layout, and it misses a change that comes meanwhile."""
 _UNICODE = 0x0100_0000
 _OTHER_LAYOUT = 0x6000
-_USED = {0: 0.0}
-"""When each lent key was last pressed, and under 0, when any was last lent."""
+_USED: dict[int, float] = {}
+"""When each lent key was last pressed."""
 
 
 def dpi_of(connection: Any) -> int | None:
@@ -113,7 +114,7 @@ class Characters:
         spare = [code for code in free if self._lent[code] not in wanted]
         new = dict(zip(spare, (k for k in wanted if k not in self._lent.values()), strict=False))
         settled = max(_USED.get(code, 0) for code in new) + SETTLE_S
-        time.sleep(max(0, settled - time.monotonic(), _USED[0] + APART_S - time.monotonic()))
+        time.sleep(max(APART_S, settled - time.monotonic()))
         self._x.grab_server()
         try:
             for code, keysym in new.items():
@@ -121,7 +122,6 @@ class Characters:
         finally:
             self._x.ungrab_server()
         self._lent |= new
-        _USED[0] = time.monotonic()
 
 
 def _keysym(character: str) -> int:

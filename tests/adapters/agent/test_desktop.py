@@ -1,6 +1,7 @@
 """A real agent, on a display of the test's own, and a Tk program that says what it received."""
 
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
+from types import SimpleNamespace
 
 import anyio
 import attrs
@@ -105,6 +106,21 @@ async def test_text_is_exact_under_caps_lock_and_with_more_characters_than_spare
     async with session(rig.agent.link, human=True) as desktop:
         await send(desktop, Input("click", *NAME), caps, Input("text", text=text), caps)
     assert rig.form.fields()["name"] == text
+
+
+def test_the_layout_changes_only_after_a_pause_that_follows_the_last_key(rig, monkeypatch):
+    """The first key sets a program reading the layout. One changed just then lost the ë of Zoë."""
+    from botledger.adapters.agent.desktop import x11
+
+    pauses, text = [], "Zoő"
+    monkeypatch.setenv("DISPLAY", rig.screen.name)
+    monkeypatch.setattr(x11, "time", SimpleNamespace(monotonic=lambda: 1e9, sleep=pauses.append))
+    monkeypatch.setattr(x11, "_USED", {})
+    with closing(x11.Characters()) as characters:
+        for at, character in enumerate(text):
+            assert pauses == []
+            characters.type(character, text[at:])
+    assert pauses == [x11.APART_S]
 
 
 async def test_a_key_that_the_keyboard_lacks_is_refused_and_leaves_nothing_down(rig):
