@@ -32,9 +32,9 @@ class Gesture(Protocol):
     @property
     def kind(self) -> str: ...
     @property
-    def x(self) -> int: ...
+    def x(self) -> int | None: ...
     @property
-    def y(self) -> int: ...
+    def y(self) -> int | None: ...
 
 
 G = TypeVar("G", bound=Gesture)
@@ -196,7 +196,7 @@ def check_display(recorded: Display, now: Display, steps: Sequence[Step[G]]) -> 
         )
     for number, step in enumerate(steps, 1):
         at = step.input if step.kind in _AT_THE_POINTER else None
-        if at and not (0 <= at.x < now.width and 0 <= at.y < now.height):
+        if at and not (at.x in range(now.width) and at.y in range(now.height)):
             raise Changed(f"Step {number} is at {at.x},{at.y}, off the display. Record it again.")
 
 

@@ -25,7 +25,7 @@ class Hands:
         self._ids = count(1)
         self._held: dict[str, Input] = {}
         """For each key and button that is down, the input that lets go of it."""
-        self._at = 0, 0
+        self._at: tuple[int | None, int | None] = None, None
 
     async def send(self, input: Input) -> None:
         """Not even a cancellation cuts in between an input and its acknowledgement."""

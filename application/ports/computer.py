@@ -76,8 +76,8 @@ class Input:
     """`move`, `down`, `up`, `click` and `wheel` happen at x, y. `key` presses and releases."""
 
     kind: Literal["move", "down", "up", "click", "wheel", "key_down", "key_up", "key", "text"]
-    x: int = 0
-    y: int = 0
+    x: int | None = None
+    y: int | None = None
     button: Literal["left", "middle", "right"] = "left"
     dx: int = 0
     dy: int = 0

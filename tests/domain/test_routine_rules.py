@@ -34,7 +34,7 @@ def test_a_key_is_preceded_by_where_the_pointer_came_to_rest():
     assert [(s.kind, s.input.x, s.pause_ms) for s in steps] == [
         ("move", 1, 0),
         ("move", 9, 50),
-        ("key", 0, 30),
+        ("key", None, 30),
     ]
 
 
@@ -73,7 +73,9 @@ def test_a_replay_needs_the_very_display(change):
 
 def test_a_step_off_the_display_is_named_before_any_is_made():
     with pytest.raises(Changed, match="Step 2 is at 800,0"):
-        routine.check_display(DISPLAY, DISPLAY, [Step(input=KEY), Step(input=Input("click", 800))])
+        routine.check_display(
+            DISPLAY, DISPLAY, [Step(input=KEY), Step(input=Input("click", 800, 0))]
+        )
 
 
 def test_a_look_forgives_a_caret_but_not_a_dialog():

@@ -45,6 +45,8 @@ def strokes(input: Input, display: Display) -> list[Stroke]:
         case "key":
             keys = _chord(input.key)
             return [Stroke("key", k, True) for k in keys] + [Stroke("key", k) for k in keys[::-1]]
+    if input.x is None or input.y is None:
+        raise ComputerRefused(f"A {input.kind} input needs a point. Give both x and y.")
     if not (0 <= input.x < display.width and 0 <= input.y < display.height):
         raise ComputerRefused(
             f"{input.x}, {input.y} is outside the display, which is "

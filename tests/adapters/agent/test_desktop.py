@@ -173,6 +173,8 @@ async def test_bad_inputs_are_refused_with_a_cause_and_nothing_happens(rig):
         (12, Input("text", text="a\ud800"), "invalid"),
         (13, Input("wheel", *BLANK, dy=41), "limit"),
         (14, Input("shake"), "invalid"),
+        (15, Input("click"), "invalid"),
+        (16, Input("wheel", x=5, dy=1), "invalid"),
     ]
     async with session(rig.agent.link, human=True) as desktop:
         await desktop.send(5, Input("move", *BLANK))
@@ -182,7 +184,7 @@ async def test_bad_inputs_are_refused_with_a_cause_and_nothing_happens(rig):
         with refused("invalid"):
             await desktop.glance(700, 0, 101, 10)
         assert rig.form.events() == []
-        await desktop.send(15, CLICK)
+        await desktop.send(17, CLICK)
     assert len(rig.form.events("down")) == 1
     with refused("display", "Choose from: screen"):
         await computers.desktop(rig.agent.link, "HDMI-9")
