@@ -13,7 +13,7 @@ from botledger.application.computers.repertoire import Routines
 from botledger.application.computers.tools import ComputerTools
 from botledger.application.computers.undertaking import Undertakings
 from botledger.application.connectors.keeper import Keeper
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.application.log.journal import Journal
 from botledger.application.ports.tool import Tool
 from botledger.application.routes import Routes

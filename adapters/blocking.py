@@ -13,12 +13,12 @@ from botledger.application.audit.service import Audit
 from botledger.application.bots.facade import Bots
 from botledger.application.connectors.credentials import Credentials
 from botledger.application.connectors.service import Connectors
+from botledger.application.files.library import Library
 from botledger.application.groups.facade import Groups
 from botledger.application.history import Event
 from botledger.application.intake import Options
 from botledger.application.learning.service import Learning
 from botledger.application.ledger import Ledger
-from botledger.application.library import Library
 from botledger.application.memory.facade import Memories
 from botledger.application.ports.browser import Browser
 from botledger.application.previews import Preview

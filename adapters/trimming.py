@@ -15,8 +15,8 @@ from botledger.adapters import files
 from botledger.adapters.tools.bounds import MAX_FILE_BYTES
 from botledger.adapters.tools.fence import Fence, explained
 from botledger.application.ports.tool import ToolContext, ToolError
-from botledger.domain import text
 from botledger.domain.errors import BadInput
+from botledger.domain.files import text
 from botledger.domain.trimming import graph
 from botledger.domain.trimming.graph import Action, Guard, Rule, Search
 from botledger.domain.trimming.output import Output

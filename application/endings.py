@@ -4,8 +4,9 @@ from botledger.application import family
 from botledger.application.groups import floor
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import card, task
-from botledger.domain.card import CARD
+from botledger.domain import task
+from botledger.domain.bots import card
+from botledger.domain.bots.card import CARD
 from botledger.domain.task import TASK
 
 

@@ -16,12 +16,12 @@ from botledger.application.bots.facade import Bots
 from botledger.application.checks import Answer, Check, Functions
 from botledger.application.connectors.credentials import Credentials
 from botledger.application.connectors.service import Connectors
+from botledger.application.files.library import Library
 from botledger.application.groups.facade import Groups
 from botledger.application.history import Event, Filter, Page, Subscription
 from botledger.application.hosted import HostAttempt, Hosted
 from botledger.application.intake import Options, TermOptions
 from botledger.application.learning.service import Learning
-from botledger.application.library import Library
 from botledger.application.log.journal import Journal
 from botledger.application.memory.facade import Memories
 from botledger.application.ports.browser import Browser

@@ -15,8 +15,9 @@ from botledger.application.log import codec
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.routes import Routes, RouteTable
-from botledger.domain import admission, agents, plan
+from botledger.domain import admission, plan
 from botledger.domain.admission import Crowded
+from botledger.domain.coding import agents
 from botledger.domain.errors import BadInput, Refused, StalePreview
 from botledger.domain.evidence import Evidence
 from botledger.domain.money import Usd

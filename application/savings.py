@@ -7,11 +7,11 @@ from attrs import frozen
 from botledger.application.bots import roster
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import savings
 from botledger.domain.bill import Bill
+from botledger.domain.bots import savings
+from botledger.domain.bots.savings import ACCOUNTS, SAVINGS, Account, Booked, Original, Sum
 from botledger.domain.money import ZERO, Usd, millionth, multiply
 from botledger.domain.route import Route
-from botledger.domain.savings import ACCOUNTS, SAVINGS, Account, Booked, Original, Sum
 
 
 @frozen(kw_only=True)

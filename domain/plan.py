@@ -10,8 +10,8 @@ from typing import Literal
 
 from attrs import frozen
 
-from botledger.domain import agents
 from botledger.domain.aggregate import Aggregate, TextRef
+from botledger.domain.coding import agents
 from botledger.domain.errors import BadInput, StalePreview
 from botledger.domain.money import Usd, dollars, total_if_known
 from botledger.domain.proposal import Choice, Package, Proposal

@@ -7,7 +7,7 @@ from botledger.adapters.browser import Browsers
 from botledger.adapters.browser.tools import browser_tools
 from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.application.ports.computer import Browse, Outcome
 from botledger.application.ports.tool import ToolContext, ToolError
 from botledger.application.settings import BrowserSettings

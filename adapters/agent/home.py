@@ -21,7 +21,7 @@ from botledger.adapters.remote import pairing
 from botledger.application.ids import new_id
 from botledger.application.ports.computer import Link, Pairing
 from botledger.application.settings import BrowserSettings
-from botledger.domain.computer import Capability
+from botledger.domain.computers.computer import Capability
 from botledger.domain.errors import BadInput
 
 OptIn = Literal["command", "browser", "desktop"]

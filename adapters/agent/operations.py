@@ -33,7 +33,7 @@ from botledger.application.ports.computer import (
     WriteFile,
 )
 from botledger.application.ports.tool import CutOff, ToolContext, ToolError
-from botledger.domain.computer import Capability
+from botledger.domain.computers.computer import Capability
 
 if TYPE_CHECKING:
     from botledger.adapters.agent.browsing import Browsing

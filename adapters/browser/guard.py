@@ -14,7 +14,7 @@ import anyio
 from anyio.abc import ByteStream, SocketAttribute, SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from botledger.domain import hosts
+from botledger.domain.bots import hosts
 
 MAX_CONNECTIONS = 256
 MAX_BYTES = 256 * 2**20

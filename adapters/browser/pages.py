@@ -19,7 +19,7 @@ from botledger.adapters.browser import snapshots
 from botledger.adapters.browser.notes import Notes
 from botledger.application.ids import new_id
 from botledger.application.ports.tool import CutOff, ToolError
-from botledger.domain.documents import passage
+from botledger.domain.files.documents import passage
 
 MAX_PAGES = 10
 ELEMENT_S = 5.0

@@ -12,7 +12,7 @@ import anyio
 from attrs import frozen
 
 from botledger.domain.errors import WrongState
-from botledger.domain.library import shelf, tenant_folder
+from botledger.domain.files.library import shelf, tenant_folder
 
 WAIT_S = 45.0
 _KNOCK_S = 0.1

@@ -18,11 +18,11 @@ from botledger.adapters.browser import Browsers
 from botledger.adapters.tools.fence import Fence
 from botledger.adapters.tools.function import FunctionTool, Json
 from botledger.adapters.tools.reading import Line, whole
+from botledger.application.files.library import Library
 from botledger.application.ids import new_id
-from botledger.application.library import Library
 from botledger.application.ports.tool import Tool, ToolContext, ToolError
 from botledger.domain.errors import BotledgerError
-from botledger.domain.library import screenshots
+from botledger.domain.files.library import screenshots
 
 Url = Annotated[str, Meta(max_length=8192)]
 PageName = Annotated[str, "As it was last shown, such as p1a2b3@example.com"]

@@ -17,7 +17,7 @@ from botledger.adapters.loop import Loop
 from botledger.application.forks import ForkHooks
 from botledger.application.ports.connector import Server, Servers
 from botledger.application.ports.tool import CutOff, ToolError
-from botledger.domain.connector import Definition
+from botledger.domain.bots.connector import Definition
 from botledger.domain.errors import StoreError
 
 if TYPE_CHECKING:

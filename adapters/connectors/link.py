@@ -14,7 +14,7 @@ from botledger.adapters.connectors import http, stdio
 from botledger.adapters.connectors.watch import EXCHANGE, Exchange, Watch
 from botledger.application.ports.connector import Server
 from botledger.application.ports.tool import CutOff, ToolError
-from botledger.domain.connector import Definition
+from botledger.domain.bots.connector import Definition
 
 MAX_PAGES = 100
 MAX_TOOLS = 2000

@@ -10,7 +10,7 @@ from typing import Any
 from botledger.adapters.connectors.link import Link
 from botledger.application.ports.connector import Server
 from botledger.application.ports.tool import ToolError
-from botledger.domain.connector import Definition
+from botledger.domain.bots.connector import Definition
 
 _HERE = threading.local()
 

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from botledger.adapters.extras import install_command
 from botledger.application.ports.documents import Converter, OnConverted
-from botledger.domain.documents import Unreadable, kind_of
+from botledger.domain.files.documents import Unreadable, kind_of
 
 _NEEDS = ("markitdown", "mammoth", "openpyxl", "pdfplumber", "pptx")
 _CHILD = Path(__file__).with_name("child.py")

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from attrs import evolve
 
 from botledger.adapters.git.command import GitFailed, git, make_store
-from botledger.domain.changes import Conflict, Diff
+from botledger.domain.coding.changes import Conflict, Diff
 from botledger.domain.errors import Refused
 
 _ARRIVING = ".botledger-applying"

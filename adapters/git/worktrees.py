@@ -31,7 +31,7 @@ from botledger.adapters.git.command import (
     make_store,
     with_index,
 )
-from botledger.domain.changes import Diff, File
+from botledger.domain.coding.changes import Diff, File
 from botledger.domain.errors import Refused
 
 _CHANGES: dict[bytes, Literal["added", "deleted"]] = {b"A": "added", b"D": "deleted"}

@@ -6,7 +6,7 @@ from pathlib import Path
 from botledger.adapters import plugins
 from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
-from botledger.application.library import BotExists, Library
+from botledger.application.files.library import BotExists, Library
 from botledger.application.ports.library import LibraryStore
 from botledger.application.settings import Settings
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from botledger.adapters.library.locks import locked
 from botledger.application.ports.library import LibraryStore
-from botledger.domain.library import RESERVED, Entry
+from botledger.domain.files.library import RESERVED, Entry
 
 _READ = os.O_RDONLY | sum(getattr(os, f, 0) for f in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 

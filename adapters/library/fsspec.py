@@ -12,7 +12,7 @@ from botledger.adapters.library.locks import locked
 from botledger.application.ids import new_id
 from botledger.application.ports.library import LibraryStore
 from botledger.domain.errors import BadInput
-from botledger.domain.library import RESERVED, Entry
+from botledger.domain.files.library import RESERVED, Entry
 
 _MARKER = f"{RESERVED}-folder"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from botledger.domain.library import RESERVED
+from botledger.domain.files.library import RESERVED
 
 WAIT_S = 60
 

@@ -5,7 +5,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from botledger.application.settings import ConnectorSettings
-from botledger.domain.connector import check_name
+from botledger.domain.bots.connector import check_name
 from botledger.domain.errors import BadInput
 from botledger.domain.request import MAX_TIMEOUT_S
 

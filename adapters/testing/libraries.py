@@ -8,10 +8,10 @@ from typing import TypeVar
 import anyio
 
 from botledger.adapters.documents import ChildConverter
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.application.ports.library import LibraryStore
 from botledger.domain.errors import BadInput, BotledgerError, NotFound
-from botledger.domain.library import Entry, Hit, NameTaken, StaleSave
+from botledger.domain.files.library import Entry, Hit, NameTaken, StaleSave
 
 T = TypeVar("T")
 RACERS = 6

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from botledger.adapters.tools.function import FunctionTool, tool
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.application.ports.tool import Tool
 
 __all__ = ["FunctionTool", "built_in", "tool"]

@@ -12,7 +12,7 @@ from msgspec import Meta
 from botledger.adapters.tools.bounds import MAX_FILE_BYTES, Cut, Deadline, Lines
 from botledger.adapters.tools.fence import Fence, explained
 from botledger.application.ports.tool import ToolError
-from botledger.domain import text
+from botledger.domain.files import text
 
 NOT_ENTERED = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__"})
 MAX_DEPTH = 64

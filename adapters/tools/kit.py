@@ -8,7 +8,7 @@ from botledger.adapters.tools import finding, reading, shell, writing
 from botledger.adapters.tools.bounds import Cut, Lines
 from botledger.adapters.tools.fence import Fence
 from botledger.adapters.tools.function import FunctionTool, Json
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.application.ports.tool import Tool, ToolContext, ToolError
 from botledger.domain.errors import BotledgerError
 

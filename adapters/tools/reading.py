@@ -10,12 +10,12 @@ from msgspec import Meta
 
 from botledger.adapters.tools.bounds import MAX_FILE_BYTES, MAX_OUTPUT_CHARS, Cut, Deadline
 from botledger.adapters.tools.fence import Fence, explained
-from botledger.application.documents import text_of
+from botledger.application.files.documents import text_of
 from botledger.application.ports.documents import Converter
 from botledger.application.ports.tool import ToolError
-from botledger.domain import text
-from botledger.domain.documents import is_document
 from botledger.domain.errors import BadInput
+from botledger.domain.files import text
+from botledger.domain.files.documents import is_document
 
 Line = Annotated[int, Meta(ge=1)]
 _BLOCK_CHARS = 2**16

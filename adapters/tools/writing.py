@@ -15,7 +15,7 @@ from botledger.adapters.tools.bounds import MAX_FILE_BYTES
 from botledger.adapters.tools.fence import Fence, explained
 from botledger.application.ids import new_id
 from botledger.application.ports.tool import ToolError
-from botledger.domain import text
+from botledger.domain.files import text
 
 CHECKED_BYTES = 2**18
 """`check` runs on the event loop, so it tries out an edit only in a file up to this size."""

@@ -15,8 +15,8 @@ from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.ports.workspace import Workspaces
 from botledger.application.routes import Routes
-from botledger.domain import changes
-from botledger.domain.changes import CHANGES, Changes, Collected, Diff
+from botledger.domain.coding import changes
+from botledger.domain.coding.changes import CHANGES, Changes, Collected, Diff
 from botledger.domain.errors import BotledgerError
 from botledger.domain.task import TASK, Task
 

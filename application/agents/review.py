@@ -16,10 +16,11 @@ from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.running.run import Tenure
 from botledger.application.settlement import settle
-from botledger.domain import attempt, changes, course, task
+from botledger.domain import attempt, course, task
 from botledger.domain.attempt import ATTEMPT
 from botledger.domain.bill import FREE, UNBILLED
-from botledger.domain.changes import APPLY_ROUTE, CHANGES, Changes, Diff, File, State
+from botledger.domain.coding import changes
+from botledger.domain.coding.changes import APPLY_ROUTE, CHANGES, Changes, Diff, File, State
 from botledger.domain.errors import Refused, WrongState
 from botledger.domain.money import ZERO
 from botledger.domain.request import Terms

@@ -9,11 +9,12 @@ from botledger.application import limits
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.settings import RouteSettings
-from botledger.domain import budget, subscription
+from botledger.domain import budget
 from botledger.domain.attempt import Draw
 from botledger.domain.budget import BUDGET, GLOBAL, QUOTAS, UNSET, Quota, route_scope
+from botledger.domain.coding import subscription
+from botledger.domain.coding.subscription import UNUSED, Allowance, Use
 from botledger.domain.route import Route
-from botledger.domain.subscription import UNUSED, Allowance, Use
 
 
 @frozen(kw_only=True)

@@ -8,8 +8,10 @@ from attrs import frozen
 from botledger.application.audit.source import Source, check_text
 from botledger.application.ids import ID_LENGTH
 from botledger.application.log import chain, codec
-from botledger.domain import attempt, card, changes, plan, reservation, task
+from botledger.domain import attempt, plan, reservation, task
 from botledger.domain.bill import Bill
+from botledger.domain.bots import card
+from botledger.domain.coding import changes
 from botledger.domain.errors import NotFound
 from botledger.domain.money import dollars
 from botledger.domain.proposal import Choice, Package

@@ -7,12 +7,13 @@ from botledger.application.agents import editing
 from botledger.application.bots import roster
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import book, bot, goal, memory_proposal, schedule, task
+from botledger.domain import book, task
 from botledger.domain.book import BOOK, BOOK_ID
-from botledger.domain.conversation import CONVERSATION, conversation_id, summary_owner
+from botledger.domain.bots import bot, goal, memory_proposal, schedule
+from botledger.domain.bots.conversation import CONVERSATION, conversation_id, summary_owner
+from botledger.domain.bots.group import GROUP, Group
+from botledger.domain.bots.schedule import SCHEDULE
 from botledger.domain.errors import NotFound
-from botledger.domain.group import GROUP, Group
-from botledger.domain.schedule import SCHEDULE
 from botledger.domain.task import TASK
 
 Finder = Callable[[Session, str], Iterable[str]]

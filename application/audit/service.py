@@ -16,14 +16,14 @@ from botledger.application.audit.jsonl import Exported
 from botledger.application.audit.replaying import Replay
 from botledger.application.audit.source import Checkpoint, Stored
 from botledger.application.audit.verifying import Verification
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.application.log import views
 from botledger.application.log.journal import Journal
 from botledger.application.ports.browser import Browser
 from botledger.domain import book
 from botledger.domain.book import BOOK, BOOK_ID
 from botledger.domain.errors import BadInput, NotFound
-from botledger.domain.library import screenshots
+from botledger.domain.files.library import screenshots
 
 T = TypeVar("T")
 

@@ -8,8 +8,10 @@ from typing import Any, get_args, get_type_hints
 import attrs
 
 from botledger.application.audit.source import Source, check_text
-from botledger.domain import (
-    book,
+from botledger.domain import book
+from botledger.domain.aggregate import TextRef
+from botledger.domain.audit import Broken
+from botledger.domain.bots import (
     bot,
     connector,
     conversation,
@@ -20,8 +22,6 @@ from botledger.domain import (
     savings,
     schedule,
 )
-from botledger.domain.aggregate import TextRef
-from botledger.domain.audit import Broken
 from botledger.domain.effort import pace
 from botledger.domain.evidence import stock
 from botledger.domain.task import root_of

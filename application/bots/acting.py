@@ -26,12 +26,13 @@ from botledger.application.ports.tool import CutOff, Tool, ToolContext, ToolErro
 from botledger.application.results import Result
 from botledger.application.running.run import Progress, Run, Services
 from botledger.application.secrets import storable
-from botledger.domain import bot, conversation, task, transcript
+from botledger.domain import task
 from botledger.domain.attempt import ATTEMPT, TOOL_ROUTE
 from botledger.domain.bill import FREE
-from botledger.domain.bot import BOT
-from botledger.domain.card import card_id
-from botledger.domain.conversation import CONVERSATION
+from botledger.domain.bots import bot, conversation, transcript
+from botledger.domain.bots.bot import BOT
+from botledger.domain.bots.card import card_id
+from botledger.domain.bots.conversation import CONVERSATION
 from botledger.domain.errors import BadInput, Refused, suggest
 from botledger.domain.money import ZERO
 from botledger.domain.request import Message

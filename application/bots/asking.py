@@ -16,13 +16,15 @@ from botledger.application.memory.recalling import Lacking
 from botledger.application.results import Result
 from botledger.application.running import call, errand
 from botledger.application.running.run import Run, Services
-from botledger.domain import conversation, course, transcript
+from botledger.domain import course
 from botledger.domain.aggregate import TextRef
 from botledger.domain.attempt import ATTEMPT, Attempt
 from botledger.domain.bill import UNBILLED
-from botledger.domain.bot import Bot
+from botledger.domain.bots import conversation, transcript
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.conversation import CONVERSATION
+from botledger.domain.bots.transcript import Transcript
 from botledger.domain.call import Call
-from botledger.domain.conversation import CONVERSATION
 from botledger.domain.effort import pace
 from botledger.domain.effort.pace import PACE
 from botledger.domain.effort.scheduler import Decision, decide_once
@@ -32,7 +34,6 @@ from botledger.domain.route import Route
 from botledger.domain.routing.quotes import output_limit
 from botledger.domain.routing.reading import estimate_tokens
 from botledger.domain.task import TASK, Ended
-from botledger.domain.transcript import Transcript
 from botledger.domain.trimming.gate import Offer
 
 

@@ -15,20 +15,20 @@ from attrs import frozen
 
 from botledger.application.bots.toolbox import Invocation, LedgerTool
 from botledger.application.bots.trimming import most_tokens
-from botledger.application.documents import text_of
+from botledger.application.files.documents import text_of
 from botledger.application.log.session import Session
 from botledger.application.ports.documents import Converter
 from botledger.application.ports.tool import ToolError
 from botledger.application.routes import RouteTable
-from botledger.domain.bot import Bot
-from botledger.domain.conversation import CONVERSATION
-from botledger.domain.documents import PASSAGE_CHARS, passage
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.conversation import CONVERSATION
+from botledger.domain.bots.transcript import ATTACHMENT, Transcript
 from botledger.domain.errors import BadInput
-from botledger.domain.library import MAX_FILE_BYTES, check_size
+from botledger.domain.files.documents import PASSAGE_CHARS, passage
+from botledger.domain.files.library import MAX_FILE_BYTES, check_size
 from botledger.domain.request import Message, Request, check_name
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec
-from botledger.domain.transcript import ATTACHMENT, Transcript
 
 MAX_ATTACHMENTS = 20
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from botledger.application import submissions
 from botledger.application.log.session import Session
-from botledger.domain import bot, conversation, task
-from botledger.domain.bot import BOT
-from botledger.domain.conversation import CONVERSATION, Opened, Said
+from botledger.domain import task
+from botledger.domain.bots import bot, conversation
+from botledger.domain.bots.bot import BOT
+from botledger.domain.bots.conversation import CONVERSATION, Opened, Said
 from botledger.domain.request import Request, Terms
 from botledger.domain.task import TASK, Created
 

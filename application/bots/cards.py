@@ -10,8 +10,9 @@ from botledger.application.bots.toolbox import Invocation, LedgerTool, Wait
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import ToolError
-from botledger.domain import card, task
-from botledger.domain.card import CARD, Answered, Asked, Kind
+from botledger.domain import task
+from botledger.domain.bots import card
+from botledger.domain.bots.card import CARD, Answered, Asked, Kind
 from botledger.domain.errors import NotFound
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolCall, ToolSpec

@@ -20,8 +20,8 @@ from botledger.application.running.runner import Runner
 from botledger.application.submissions import Duplicate
 from botledger.application.tasks import Tasks
 from botledger.application.worker import Worker
-from botledger.domain import conversation
-from botledger.domain.conversation import CONVERSATION, Opened, Overtaken
+from botledger.domain.bots import conversation
+from botledger.domain.bots.conversation import CONVERSATION, Opened, Overtaken
 from botledger.domain.errors import WrongState
 from botledger.domain.request import Request, Terms
 from botledger.domain.task import TASK

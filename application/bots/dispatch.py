@@ -20,11 +20,13 @@ from botledger.application.log.session import Session
 from botledger.application.ports.tool import ToolError
 from botledger.application.results import Result
 from botledger.application.routes import RouteTable
-from botledger.domain import computer, delegation, task
-from botledger.domain.bot import Bot
-from botledger.domain.computer import Capability
-from botledger.domain.conversation import Opened
-from botledger.domain.delegation import Candidate, Need, Ranking
+from botledger.domain import task
+from botledger.domain.bots import delegation
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.conversation import Opened
+from botledger.domain.bots.delegation import Candidate, Need, Ranking
+from botledger.domain.computers import computer
+from botledger.domain.computers.computer import Capability
 from botledger.domain.errors import BadInput, NotFound, StalePreview
 from botledger.domain.request import Message, Preset, Request, Terms
 from botledger.domain.task import TASK

@@ -27,11 +27,11 @@ from botledger.application.ports.documents import Converter
 from botledger.application.results import Result
 from botledger.application.routes import Routes
 from botledger.application.running.run import OnProgress
-from botledger.domain import bot
-from botledger.domain.bot import BOT
-from botledger.domain.computer import capabilities as known_capabilities
-from botledger.domain.conversation import PRIVATE, Opened, conversation_id
-from botledger.domain.delegation import Need
+from botledger.domain.bots import bot
+from botledger.domain.bots.bot import BOT
+from botledger.domain.bots.conversation import PRIVATE, Opened, conversation_id
+from botledger.domain.bots.delegation import Need
+from botledger.domain.computers.computer import capabilities as known_capabilities
 from botledger.domain.errors import BadInput
 from botledger.domain.request import Message, Preset, Request, Terms
 

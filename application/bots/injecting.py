@@ -7,9 +7,9 @@ from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.savings import Books
 from botledger.application.secrets import storable
-from botledger.domain import conversation
-from botledger.domain.bot import Bot
-from botledger.domain.conversation import CONVERSATION, Note, Noted, Said
+from botledger.domain.bots import conversation
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.conversation import CONVERSATION, Note, Noted, Said
 from botledger.domain.request import Message, Request
 from botledger.domain.route import Route
 from botledger.domain.routing.reading import estimate_tokens

@@ -10,7 +10,8 @@ from botledger.application.log import codec
 from botledger.application.log.session import Session
 from botledger.application.routes import RouteTable
 from botledger.domain.attempt import ATTEMPT, Attempt, attempt_id
-from botledger.domain.bot import Bot
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.transcript import Transcript, own_words
 from botledger.domain.effort import pace, scheduler
 from botledger.domain.effort.cache import CacheStake
 from botledger.domain.effort.pace import PACE, UNSET, Pace
@@ -21,7 +22,6 @@ from botledger.domain.request import Message
 from botledger.domain.route import Route
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec
-from botledger.domain.transcript import Transcript, own_words
 
 CACHE_LASTS = timedelta(minutes=5)
 SHORTEST_CACHED_TOKENS = 1024

@@ -10,7 +10,13 @@ from attrs import frozen
 from botledger.application import history
 from botledger.application.log import chain, codec, views
 from botledger.application.log.session import Session
-from botledger.domain.conversation import CONVERSATION, Checkpointed, Said, name_in, summary_owner
+from botledger.domain.bots.conversation import (
+    CONVERSATION,
+    Checkpointed,
+    Said,
+    name_in,
+    summary_owner,
+)
 from botledger.domain.errors import BadInput
 from botledger.domain.request import Message
 from botledger.domain.tool import ToolCall

@@ -12,8 +12,8 @@ from botledger.application.log import views
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.routes import RouteTable
-from botledger.domain import bot, hosts
-from botledger.domain.bot import BOT, MAX_ROLE_CHARS, Bindings, Bot
+from botledger.domain.bots import bot, hosts
+from botledger.domain.bots.bot import BOT, MAX_ROLE_CHARS, Bindings, Bot
 from botledger.domain.errors import BadInput, NotFound, suggest
 from botledger.domain.money import Amount
 from botledger.domain.pricing import Price, Tier

@@ -17,13 +17,14 @@ from botledger.application.memory import recalling
 from botledger.application.memory.recalling import Lacking
 from botledger.application.running.run import Run, Services
 from botledger.application.savings import Books
-from botledger.domain import bot, conversation, task
+from botledger.domain import task
 from botledger.domain.aggregate import TextRef
-from botledger.domain.bot import BOT, Bot
-from botledger.domain.conversation import CONVERSATION, Said
+from botledger.domain.bots import bot, conversation
+from botledger.domain.bots.bot import BOT, Bot
+from botledger.domain.bots.conversation import CONVERSATION, Said
+from botledger.domain.bots.transcript import Transcript, heard
 from botledger.domain.request import Message, Terms
 from botledger.domain.task import TASK
-from botledger.domain.transcript import Transcript, heard
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from botledger.application.log.session import Session
 from botledger.application.ports.tool import Tool, ToolContext, ToolError
 from botledger.application.routes import RouteTable
 from botledger.application.trimming import Graph
-from botledger.domain.bot import Bot
+from botledger.domain.bots.bot import Bot
 from botledger.domain.errors import BadInput
 from botledger.domain.request import check_choice
 from botledger.domain.task import WaitsFor

@@ -19,12 +19,12 @@ from botledger.application.routes import RouteTable
 from botledger.application.running.run import Services
 from botledger.application.savings import Books
 from botledger.application.trimming import Graph
-from botledger.domain import transcript
-from botledger.domain.bot import Bot
+from botledger.domain.bots import transcript
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.savings import SAVINGS, Original
 from botledger.domain.request import Message
 from botledger.domain.route import Route
 from botledger.domain.routing.reading import estimate_tokens
-from botledger.domain.savings import SAVINGS, Original
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolCall
 from botledger.domain.trimming import policy, recall

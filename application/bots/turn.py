@@ -14,9 +14,9 @@ from botledger.application.groups import briefing
 from botledger.application.log.session import Session
 from botledger.application.results import Result
 from botledger.application.running.run import Course, Run, Services
-from botledger.domain import conversation
-from botledger.domain.bot import BOT, Rebound
-from botledger.domain.conversation import CONVERSATION
+from botledger.domain.bots import conversation
+from botledger.domain.bots.bot import BOT, Rebound
+from botledger.domain.bots.conversation import CONVERSATION
 from botledger.domain.errors import Refused, WrongState
 from botledger.domain.request import Request
 from botledger.domain.task import TASK, Halted

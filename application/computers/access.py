@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import attempt, bot, computer
-from botledger.domain.bot import BOT, Bot
-from botledger.domain.computer import COMPUTER, Capability, Computer
+from botledger.domain import attempt
+from botledger.domain.bots import bot
+from botledger.domain.bots.bot import BOT, Bot
+from botledger.domain.computers import computer
+from botledger.domain.computers.computer import COMPUTER, Capability, Computer
 from botledger.domain.errors import NotFound, Refused, suggest
 
 

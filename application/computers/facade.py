@@ -23,9 +23,11 @@ from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.ports.computer import ComputerRefused, Operation, Probe
 from botledger.application.results import Result
-from botledger.domain import attempt, bot, computer
-from botledger.domain.bot import BOT, Bot
-from botledger.domain.computer import COMPUTER, Access, Ceiling, Computer, Paired
+from botledger.domain import attempt
+from botledger.domain.bots import bot
+from botledger.domain.bots.bot import BOT, Bot
+from botledger.domain.computers import computer
+from botledger.domain.computers.computer import COMPUTER, Access, Ceiling, Computer, Paired
 from botledger.domain.errors import WrongState
 from botledger.domain.request import Terms
 from botledger.domain.ruling import Ruling

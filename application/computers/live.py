@@ -22,10 +22,10 @@ from botledger.application.ports.computer import (
     Input,
     OutcomeUnknown,
 )
-from botledger.domain import computer
+from botledger.domain.computers import computer
+from botledger.domain.computers.routine import Look, Recording, Step
 from botledger.domain.errors import BadInput, Refused, WrongState
 from botledger.domain.request import Terms
-from botledger.domain.routine import Look, Recording, Step
 
 
 class LiveDesktop:

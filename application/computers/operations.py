@@ -19,10 +19,10 @@ from botledger.application.ports import computer as port
 from botledger.application.ports.computer import Link, Operation, Outcome, OutcomeUnknown
 from botledger.application.results import Result
 from botledger.application.secrets import storable
-from botledger.domain import computer
 from botledger.domain.bill import FREE
-from botledger.domain.computer import Capability, Computer
-from botledger.domain.connector import digest_of
+from botledger.domain.bots.connector import digest_of
+from botledger.domain.computers import computer
+from botledger.domain.computers.computer import Capability, Computer
 from botledger.domain.errors import BadInput, Refused, WrongState
 from botledger.domain.request import Terms
 from botledger.domain.ruling import Ruling

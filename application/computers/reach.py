@@ -4,7 +4,7 @@ from anyio.to_thread import run_sync
 
 from botledger.application.connectors.keeper import Keeper, key_of
 from botledger.application.ports.computer import Computers, Link, Pairing
-from botledger.domain.computer import Computer
+from botledger.domain.computers.computer import Computer
 from botledger.domain.errors import WrongState
 
 TOKEN, NEXT_TOKEN = "token", "next-token"

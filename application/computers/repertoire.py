@@ -13,9 +13,10 @@ from botledger.application.computers.routines import RoutineInfo
 from botledger.application.computers.undertaking import Undertakings
 from botledger.application.log.session import Session
 from botledger.application.results import Result
-from botledger.domain import connector, routine
+from botledger.domain.bots import connector
+from botledger.domain.computers import routine
+from botledger.domain.computers.routine import ROUTINE, Routine
 from botledger.domain.request import Terms
-from botledger.domain.routine import ROUTINE, Routine
 
 
 class Routines:

@@ -20,12 +20,12 @@ from botledger.application.computers.undertaking import DONE, STOPPED, Undertaki
 from botledger.application.log.session import Session
 from botledger.application.ports.computer import Input, OutcomeUnknown
 from botledger.application.results import Result
-from botledger.domain import computer, routine
-from botledger.domain.computer import Computer
+from botledger.domain.computers import computer, routine
+from botledger.domain.computers.computer import Computer
+from botledger.domain.computers.routine import ROUTINE, Changed, Look, Routine
 from botledger.domain.errors import Refused, WrongState
 from botledger.domain.money import ZERO
 from botledger.domain.request import Terms
-from botledger.domain.routine import ROUTINE, Changed, Look, Routine
 from botledger.domain.task import Halted
 
 LOOK_FOR_S = 3.0

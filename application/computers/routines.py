@@ -9,12 +9,13 @@ from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.ports.computer import Input
 from botledger.application.secrets import Secrets
-from botledger.domain import bot, routine
-from botledger.domain.bot import BOT
-from botledger.domain.computer import Display
+from botledger.domain.bots import bot
+from botledger.domain.bots.bot import BOT
+from botledger.domain.computers import routine
+from botledger.domain.computers.computer import Display
+from botledger.domain.computers.routine import ROUTINE, Routine, Saved, Step
 from botledger.domain.errors import BadInput, NotFound, WrongState, suggest
 from botledger.domain.request import Terms
-from botledger.domain.routine import ROUTINE, Routine, Saved, Step
 
 Steps = tuple[Step[Input], ...]
 

@@ -11,19 +11,19 @@ from botledger.application.computers import replaying, routines
 from botledger.application.computers.operations import Operations
 from botledger.application.computers.reach import Reach
 from botledger.application.computers.undertaking import Undertakings
+from botledger.application.files.library import Library
 from botledger.application.ids import new_id
-from botledger.application.library import Library
 from botledger.application.log.session import Session
 from botledger.application.ports import computer as port
 from botledger.application.ports.computer import Input, Operation, Outcome, OutcomeUnknown
 from botledger.application.ports.tool import CutOff, Tool, ToolContext, ToolError
-from botledger.domain import computer
-from botledger.domain.bot import Bot
-from botledger.domain.computer import Access, Capability
+from botledger.domain.bots.bot import Bot
+from botledger.domain.computers import computer
+from botledger.domain.computers.computer import Access, Capability
+from botledger.domain.computers.routine import MAX_STEPS, Routine
 from botledger.domain.errors import BadInput, Refused, suggest
-from botledger.domain.library import screenshots
+from botledger.domain.files.library import screenshots
 from botledger.domain.request import Terms
-from botledger.domain.routine import MAX_STEPS, Routine
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec
 

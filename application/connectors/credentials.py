@@ -20,9 +20,10 @@ from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import ToolError
 from botledger.application.settings import CredentialSettings
-from botledger.domain import card, connector, task
-from botledger.domain.bot import Bot
-from botledger.domain.card import CARD
+from botledger.domain import task
+from botledger.domain.bots import card, connector
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.card import CARD
 from botledger.domain.errors import BadInput, NotFound, suggest
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec

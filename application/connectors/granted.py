@@ -21,10 +21,10 @@ from botledger.application.ports.connector import Server, Servers
 from botledger.application.ports.tool import Tool, ToolContext, ToolError
 from botledger.application.secrets import Secrets, storable
 from botledger.application.settings import ConnectorSettings
-from botledger.domain import bot, connector
 from botledger.domain.aggregate import TextRef
-from botledger.domain.bot import Bot
-from botledger.domain.connector import SEPARATOR, Definition, Grant
+from botledger.domain.bots import bot, connector
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.connector import SEPARATOR, Definition, Grant
 from botledger.domain.errors import BadInput, StoreError, suggest
 from botledger.domain.tool import ToolSpec
 

@@ -12,9 +12,9 @@ from botledger.application.log import views
 from botledger.application.log.journal import Journal
 from botledger.application.log.session import Session
 from botledger.application.ports.tool import ToolError
-from botledger.domain import bot, connector
-from botledger.domain.bot import BOT, Bot
-from botledger.domain.connector import Definition, Grant
+from botledger.domain.bots import bot, connector
+from botledger.domain.bots.bot import BOT, Bot
+from botledger.domain.bots.connector import Definition, Grant
 from botledger.domain.errors import BadInput, Refused, suggest
 
 

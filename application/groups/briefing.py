@@ -11,9 +11,9 @@ from botledger.application.groups.goals import Author
 from botledger.application.log import codec
 from botledger.application.log.session import Session
 from botledger.application.secrets import storable
-from botledger.domain import conversation, group
-from botledger.domain.goal import GOAL, MAX_TASKS
-from botledger.domain.group import GROUP, Group
+from botledger.domain.bots import conversation, group
+from botledger.domain.bots.goal import GOAL, MAX_TASKS
+from botledger.domain.bots.group import GROUP, Group
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec
 

@@ -21,10 +21,10 @@ from botledger.application.ports.clock import Clock
 from botledger.application.routes import Routes
 from botledger.application.running.run import OnProgress
 from botledger.application.submissions import Duplicate
-from botledger.domain import goal, group
+from botledger.domain.bots import goal, group
+from botledger.domain.bots.goal import GOAL, Move
+from botledger.domain.bots.group import GROUP, Group
 from botledger.domain.errors import BadInput
-from botledger.domain.goal import GOAL, Move
-from botledger.domain.group import GROUP, Group
 from botledger.domain.request import Message, Request, Terms
 
 T = TypeVar("T")

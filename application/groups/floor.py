@@ -8,12 +8,13 @@ from botledger.application.groups import goals, roster
 from botledger.application.ids import new_id
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import conversation, group, task
-from botledger.domain.bot import BOT
-from botledger.domain.conversation import CONVERSATION, Conversation, Said
+from botledger.domain import task
+from botledger.domain.bots import conversation, group
+from botledger.domain.bots.bot import BOT
+from botledger.domain.bots.conversation import CONVERSATION, Conversation, Said
+from botledger.domain.bots.goal import GOAL
+from botledger.domain.bots.group import GROUP, Called, Group, Posted
 from botledger.domain.errors import BadInput, WrongState
-from botledger.domain.goal import GOAL
-from botledger.domain.group import GROUP, Called, Group, Posted
 from botledger.domain.request import Message, Request, Terms
 from botledger.domain.task import TASK, Task
 

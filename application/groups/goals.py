@@ -7,10 +7,10 @@ from attrs import frozen
 
 from botledger.application import intake
 from botledger.application.log.session import Session
-from botledger.domain import goal, group
+from botledger.domain.bots import goal, group
+from botledger.domain.bots.goal import GOAL, Drafted, Goal, Outline, Remark, Stage
+from botledger.domain.bots.group import GROUP, Group, Posted
 from botledger.domain.errors import BadInput, NotFound
-from botledger.domain.goal import GOAL, Drafted, Goal, Outline, Remark, Stage
-from botledger.domain.group import GROUP, Group, Posted
 from botledger.domain.request import Message
 
 Stages = Sequence[Stage | Mapping[str, Any]]

@@ -13,10 +13,10 @@ from botledger.application.groups import goals
 from botledger.application.log import chain, codec
 from botledger.application.log.session import Session
 from botledger.application.results import Receipt, Result
-from botledger.domain import goal
+from botledger.domain.bots import goal
+from botledger.domain.bots.goal import GOAL, Progress, Remark
+from botledger.domain.bots.group import GROUP, MAX_WAKES, Group, Pause, Posted, Rules
 from botledger.domain.errors import BadInput
-from botledger.domain.goal import GOAL, Progress, Remark
-from botledger.domain.group import GROUP, MAX_WAKES, Group, Pause, Posted, Rules
 from botledger.domain.money import ZERO, Usd
 from botledger.domain.request import Message
 from botledger.domain.task import TASK

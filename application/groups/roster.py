@@ -9,9 +9,9 @@ from botledger.application import intake, limits
 from botledger.application.bots import roster
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import bot, group
+from botledger.domain.bots import bot, group
+from botledger.domain.bots.group import GROUP, Formed, Group, Mode, Rules
 from botledger.domain.errors import NotFound, suggest
-from botledger.domain.group import GROUP, Formed, Group, Mode, Rules
 from botledger.domain.money import Amount
 from botledger.domain.request import Terms, check_choice
 

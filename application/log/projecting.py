@@ -7,26 +7,27 @@ from attrs import evolve
 
 from botledger.application.log import views
 from botledger.application.log.views import Rows, View
-from botledger.domain import outage, subscription
+from botledger.domain import outage
 from botledger.domain.admission import NOTHING
 from botledger.domain.aggregate import Aggregate
 from botledger.domain.attempt import Attempt, Draw
-from botledger.domain.bot import Bot
-from botledger.domain.card import Card
-from botledger.domain.computer import Computer
-from botledger.domain.conversation import Conversation
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.card import Card
+from botledger.domain.bots.conversation import Conversation
+from botledger.domain.bots.group import Group
+from botledger.domain.bots.memory import Memory
+from botledger.domain.bots.memory_proposal import Suggestion
+from botledger.domain.bots.savings import Booked, Savings, Sum
+from botledger.domain.bots.schedule import Schedule
+from botledger.domain.coding import subscription
+from botledger.domain.coding.subscription import UNUSED
+from botledger.domain.computers.computer import Computer
+from botledger.domain.computers.routine import Routine
 from botledger.domain.evidence import lessons
 from botledger.domain.evidence.ratings import Ratings
 from botledger.domain.evidence.stats import SCHEMAS, Stats
 from botledger.domain.evidence.stock import Stock
-from botledger.domain.group import Group
-from botledger.domain.memory import Memory
-from botledger.domain.memory_proposal import Suggestion
 from botledger.domain.reservation import Reservation
-from botledger.domain.routine import Routine
-from botledger.domain.savings import Booked, Savings, Sum
-from botledger.domain.schedule import Schedule
-from botledger.domain.subscription import UNUSED
 from botledger.domain.task import Task, root_of
 
 _NO_STATS = Stats()

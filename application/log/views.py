@@ -13,19 +13,19 @@ from botledger.application.log.chain import to_micros
 from botledger.domain.admission import Tally
 from botledger.domain.aggregate import Aggregate
 from botledger.domain.attempt import Attempt
-from botledger.domain.bot import Bot
-from botledger.domain.card import Asked
-from botledger.domain.computer import Computer
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.card import Asked
+from botledger.domain.bots.memory import Memory
+from botledger.domain.bots.memory_proposal import Suggestion
+from botledger.domain.bots.savings import Original, Sum
+from botledger.domain.bots.schedule import Schedule
+from botledger.domain.coding.subscription import Use
+from botledger.domain.computers.computer import Computer
+from botledger.domain.computers.routine import Routine
 from botledger.domain.evidence.lessons import Editions
 from botledger.domain.evidence.stats import ANY_EFFORT, Stats
-from botledger.domain.memory import Memory
-from botledger.domain.memory_proposal import Suggestion
 from botledger.domain.outage import Outage
 from botledger.domain.reservation import Held
-from botledger.domain.routine import Routine
-from botledger.domain.savings import Original, Sum
-from botledger.domain.schedule import Schedule
-from botledger.domain.subscription import Use
 from botledger.domain.task import Task
 
 VERSION = 8

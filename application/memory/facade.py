@@ -18,9 +18,9 @@ from botledger.application.memory import pages, proposals
 from botledger.application.memory.pages import Revision
 from botledger.application.memory.proposals import Proposal
 from botledger.application.routes import Routes
-from botledger.domain import memory
+from botledger.domain.bots import memory
+from botledger.domain.bots.memory import MAIN, Address, Author, Page
 from botledger.domain.errors import BadInput, NotFound
-from botledger.domain.memory import MAIN, Address, Author, Page
 from botledger.domain.request import check_name
 
 T = TypeVar("T")

@@ -11,9 +11,9 @@ from botledger.application.log import chain, codec, views
 from botledger.application.log.session import Session
 from botledger.application.routes import RouteTable
 from botledger.application.secrets import MASK
-from botledger.domain import memory
+from botledger.domain.bots import memory
+from botledger.domain.bots.memory import MAIN, MEMORY, Address, Author, Memory, Page, Revised
 from botledger.domain.errors import BadInput, NotFound
-from botledger.domain.memory import MAIN, MEMORY, Address, Author, Memory, Page, Revised
 
 _PAGE = 200
 _NEWEST = 2**62

@@ -8,10 +8,10 @@ from attrs import frozen
 from botledger.application.audit import forgetting
 from botledger.application.log import views
 from botledger.application.log.session import Session
-from botledger.domain import memory_proposal
-from botledger.domain.bot import BOT
+from botledger.domain.bots import memory_proposal
+from botledger.domain.bots.bot import BOT
+from botledger.domain.bots.memory_proposal import SUGGESTION, Kind, State, Suggestion, Wording
 from botledger.domain.errors import NotFound, WrongState
-from botledger.domain.memory_proposal import SUGGESTION, Kind, State, Suggestion, Wording
 
 READ_TOOL = "memory_read"
 

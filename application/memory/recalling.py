@@ -12,12 +12,12 @@ from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.memory import pages, proposals
 from botledger.application.memory.proposals import READ_TOOL
-from botledger.domain import memory_proposal, transcript
-from botledger.domain.bot import Bot
-from botledger.domain.conversation import Conversation, Note
-from botledger.domain.group import GROUP
-from botledger.domain.memory import ALL_TENANTS, MAIN, Address
-from botledger.domain.memory_proposal import Suggestion, Wording
+from botledger.domain.bots import memory_proposal, transcript
+from botledger.domain.bots.bot import Bot
+from botledger.domain.bots.conversation import Conversation, Note
+from botledger.domain.bots.group import GROUP
+from botledger.domain.bots.memory import ALL_TENANTS, MAIN, Address
+from botledger.domain.bots.memory_proposal import Suggestion, Wording
 from botledger.domain.request import Terms
 from botledger.domain.route import Route
 from botledger.domain.trimming import gate

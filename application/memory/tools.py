@@ -10,10 +10,10 @@ from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.memory import pages, proposals, recalling
 from botledger.application.ports.tool import ToolError
-from botledger.domain import memory, memory_proposal
+from botledger.domain.bots import memory, memory_proposal
+from botledger.domain.bots.memory import MAIN, Author, Kind, Page
+from botledger.domain.bots.memory_proposal import SUGGESTION, Proposed, Wording
 from botledger.domain.errors import suggest
-from botledger.domain.memory import MAIN, Author, Kind, Page
-from botledger.domain.memory_proposal import SUGGESTION, Proposed, Wording
 from botledger.domain.task import TASK
 from botledger.domain.tool import ToolSpec
 

@@ -9,8 +9,8 @@ from typing import Any, Literal, Protocol
 
 from attrs import field, frozen
 
-from botledger.domain.computer import Capability
-from botledger.domain.computer import Display as Display
+from botledger.domain.computers.computer import Capability
+from botledger.domain.computers.computer import Display as Display
 from botledger.domain.errors import BotledgerError, Refused
 
 Cause = Literal[

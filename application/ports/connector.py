@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from attrs import field, frozen
 
 from botledger.application.settings import ConnectorSettings
-from botledger.domain.connector import Definition
+from botledger.domain.bots.connector import Definition
 
 
 @frozen

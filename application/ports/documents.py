@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
-from botledger.domain.documents import Unreadable
+from botledger.domain.files.documents import Unreadable
 
 OnConverted = Callable[[int, str | Unreadable], Awaitable[None]]
 

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from botledger.domain.library import Entry
+from botledger.domain.files.library import Entry
 
 
 class LibraryStore(Protocol):

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from botledger.domain.changes import Diff
+from botledger.domain.coding.changes import Diff
 
 
 class Workspaces(Protocol):

@@ -10,10 +10,10 @@ from botledger.application import limits
 from botledger.application.attempts import Ending, Flight
 from botledger.application.log.session import Session
 from botledger.application.running.run import Run, Services
-from botledger.domain import agents
-from botledger.domain.agents import Leeway
 from botledger.domain.bill import UNBILLED, bill_for
 from botledger.domain.call import Call, Errand, Reply
+from botledger.domain.coding import agents
+from botledger.domain.coding.agents import Leeway
 from botledger.domain.errors import Refused
 from botledger.domain.money import Usd, add, subtract
 from botledger.domain.route import Route

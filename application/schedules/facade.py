@@ -18,12 +18,12 @@ from botledger.application.ports.clock import Clock
 from botledger.application.routes import Routes
 from botledger.application.schedules import cron as cron_lines
 from botledger.application.zones import zone
-from botledger.domain import bot, group, schedule
-from botledger.domain.bot import BOT
+from botledger.domain.bots import bot, group, schedule
+from botledger.domain.bots.bot import BOT
+from botledger.domain.bots.group import GROUP
+from botledger.domain.bots.schedule import SCHEDULE, Added, Missed, Schedule, Timing
 from botledger.domain.errors import BadInput, NotFound
-from botledger.domain.group import GROUP
 from botledger.domain.request import MAX_LABELS, Message, Request, Terms, check_choice
-from botledger.domain.schedule import SCHEDULE, Added, Missed, Schedule, Timing
 
 
 @frozen(kw_only=True)

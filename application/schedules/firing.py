@@ -11,12 +11,12 @@ from botledger.application.ids import new_id
 from botledger.application.log import views
 from botledger.application.log.session import Session
 from botledger.application.schedules.cron import next_after
-from botledger.domain import schedule
-from botledger.domain.conversation import CONVERSATION, Opened, conversation_id
+from botledger.domain.bots import schedule
+from botledger.domain.bots.conversation import CONVERSATION, Opened, conversation_id
+from botledger.domain.bots.group import GROUP
+from botledger.domain.bots.schedule import SCHEDULE, Schedule
 from botledger.domain.errors import BadInput, Refused, WrongState
-from botledger.domain.group import GROUP
 from botledger.domain.request import Message, Request
-from botledger.domain.schedule import SCHEDULE, Schedule
 from botledger.domain.task import TASK
 
 _AT_ONCE = 100

@@ -8,7 +8,7 @@ import attrs
 from attrs import frozen
 
 from botledger.domain.aggregate import Aggregate, TextRef
-from botledger.domain.bot import Rebound
+from botledger.domain.bots.bot import Rebound
 from botledger.domain.effort import scheduler
 from botledger.domain.effort.scheduler import Decision, Schedule
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
-from botledger.domain import agents
+from botledger.domain.coding import agents
 from botledger.domain.errors import BadInput
 from botledger.domain.proposal import Proposal
 from botledger.domain.request import Mode, Request, check_choice

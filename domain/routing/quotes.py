@@ -7,7 +7,7 @@ from typing import Literal
 
 from attrs import define, field
 
-from botledger.domain import agents
+from botledger.domain.coding import agents
 from botledger.domain.effort.difficulty import excerpt
 from botledger.domain.effort.scheduler import decide_once
 from botledger.domain.money import ZERO, Usd

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from attrs import evolve, field, frozen
 
-from botledger.domain.agents import Leeway
+from botledger.domain.coding.agents import Leeway
 from botledger.domain.money import Usd
 from botledger.domain.proposal import Band, Stage
 from botledger.domain.request import Request

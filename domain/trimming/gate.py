@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from attrs import evolve, frozen
 
 from botledger.domain.aggregate import TextRef
-from botledger.domain.conversation import Note
+from botledger.domain.bots.conversation import Note
 
 MAX_CHARS = 1600
 """For one offer."""

@@ -26,8 +26,9 @@ from botledger.application.running.run import Progress
 from botledger.application.settings import BudgetSettings, LimitSettings, RouteSettings, Settings
 from botledger.application.spending import Spend
 from botledger.application.trimming import Trimmer
+from botledger.domain.bots.memory import StaleEdit
 from botledger.domain.call import Call, Reply
-from botledger.domain.changes import Conflict
+from botledger.domain.coding.changes import Conflict
 from botledger.domain.effort.cache import CacheStake
 from botledger.domain.effort.rounds import ToolUse
 from botledger.domain.errors import (
@@ -45,8 +46,7 @@ from botledger.domain.errors import (
     UnknownPrice,
     WrongState,
 )
-from botledger.domain.library import NameTaken, StaleSave
-from botledger.domain.memory import StaleEdit
+from botledger.domain.files.library import NameTaken, StaleSave
 from botledger.domain.pricing import Price, Tier, Usage
 from botledger.domain.request import Message, Step
 from botledger.domain.tool import ToolCall, ToolSpec

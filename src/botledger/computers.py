@@ -13,7 +13,7 @@ from botledger.application.ports.computer import (
     Screenshot,
     WriteFile,
 )
-from botledger.domain.computer import Blocked, NotAllowed
+from botledger.domain.computers.computer import Blocked, NotAllowed
 
 __all__ = [
     "Act",

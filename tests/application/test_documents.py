@@ -8,7 +8,7 @@ from botledger import Attachment, BadInput
 from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
 from botledger.adapters.library.fsspec import FsspecStore
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.testing import ScriptedProvider
 from tests.support.bots import calls, results
 from tests.support.cli import cli, server  # noqa: F401

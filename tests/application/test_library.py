@@ -3,8 +3,8 @@ import pytest
 from botledger import BadInput, NameTaken, NotFound, StaleSave
 from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
-from botledger.application.library import Library
-from botledger.domain.library import MAX_FILE_BYTES, MAX_TEXT_BYTES, Found, Hit
+from botledger.application.files.library import Library
+from botledger.domain.files.library import MAX_FILE_BYTES, MAX_TEXT_BYTES, Found, Hit
 
 pytestmark = pytest.mark.anyio
 

@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from tests.support.documents import pdf, word, workbook
 
 LINE = "The quarterly figures were reviewed, and the board agreed to revisit them in spring."

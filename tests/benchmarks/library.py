@@ -20,7 +20,7 @@ import anyio
 from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
 from botledger.adapters.processes import Process, environment
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 
 FILE_BYTES = 20_000
 CYRILLIC = str.maketrans(ascii_lowercase, "абцдефгхийклмнопярстувшжыз")

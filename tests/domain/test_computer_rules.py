@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botledger.domain import computer
-from botledger.domain.bot import Bindings
-from botledger.domain.computer import Access, Ceiling, NotAllowed, Paired
+from botledger.domain.bots.bot import Bindings
+from botledger.domain.computers import computer
+from botledger.domain.computers.computer import Access, Ceiling, NotAllowed, Paired
 from botledger.domain.errors import WrongState
 
 ALL = ("files", "command", "browser", "desktop")

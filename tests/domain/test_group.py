@@ -6,9 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from botledger import BadInput, WrongState
-from botledger.domain import goal, group, mentions
-from botledger.domain.goal import GOAL, Drafted, Moved, Outline, Passed, Remark, Reported, Stage
-from botledger.domain.group import GROUP, Called, Formed, Rules
+from botledger.domain.bots import goal, group, mentions
+from botledger.domain.bots.goal import (
+    GOAL,
+    Drafted,
+    Moved,
+    Outline,
+    Passed,
+    Remark,
+    Reported,
+    Stage,
+)
+from botledger.domain.bots.group import GROUP, Called, Formed, Rules
 from tests.support.history import NOW, History
 
 MEMBERS = "lead", "ann", "bob-2"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from botledger import BadInput
-from botledger.domain.hosts import grant, is_granted, is_public
+from botledger.domain.bots.hosts import grant, is_granted, is_public
 
 NOT_PUBLIC = """0.0.0.0 10.1.2.3 100.100.100.200 127.9.9.9 168.63.129.16 169.254.169.254 172.31.0.1
 192.0.0.192 192.168.1.1 198.18.0.1 224.0.0.1 240.0.0.1 255.255.255.255 :: ::1 ::10.0.0.1

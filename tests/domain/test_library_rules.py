@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botledger.domain import text
 from botledger.domain.errors import BadInput
-from botledger.domain.library import HIT_CHARS, Hit, Query, split
+from botledger.domain.files import text
+from botledger.domain.files.library import HIT_CHARS, Hit, Query, split
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16"]
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from botledger import BadInput
-from botledger.domain.documents import is_document, passage
+from botledger.domain.files.documents import is_document, passage
 
 
 @given(st.text("ab\n", max_size=40), st.integers(1, 12))

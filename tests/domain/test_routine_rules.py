@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from botledger.computers import Input
-from botledger.domain import routine
-from botledger.domain.computer import Display
+from botledger.domain.computers import routine
+from botledger.domain.computers.computer import Display
+from botledger.domain.computers.routine import MAX_STEPS, Changed, Look, Recording, Routine, Step
 from botledger.domain.errors import WrongState
-from botledger.domain.routine import MAX_STEPS, Changed, Look, Recording, Routine, Step
 
 DISPLAY = Display("1", 800, 600, 96)
 KEY = Input("key", key="a")

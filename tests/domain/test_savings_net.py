@@ -1,6 +1,6 @@
 from decimal import Decimal
 
-from botledger.domain.savings import Sum, net
+from botledger.domain.bots.savings import Sum, net
 
 
 def test_the_net_is_negative_when_the_losses_are_greater():

@@ -11,7 +11,7 @@ from botledger.adapters.cli.layout import facts, moment, table
 from botledger.adapters.cli.shell import DID_NOT_SUCCEED, SUCCEEDED, Shell
 from botledger.application.bots.reading import Line
 from botledger.application.bots.roster import BotOptions, Profile
-from botledger.domain.conversation import PRIVATE
+from botledger.domain.bots.conversation import PRIVATE
 from botledger.domain.errors import BadInput
 from botledger.domain.money import dollars
 from botledger.domain.request import Preset

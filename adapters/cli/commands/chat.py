@@ -11,7 +11,7 @@ from botledger.adapters.cli import inputs, records, rounds, signals, typed
 from botledger.adapters.cli.shell import SUCCEEDED, Shell
 from botledger.adapters.cli.talking import Talk, card_lines
 from botledger.application.ledger import Ledger
-from botledger.domain.conversation import PRIVATE
+from botledger.domain.bots.conversation import PRIVATE
 from botledger.domain.errors import BadInput, BotledgerError, WrongState
 
 CardId = Annotated[str, Parameter(help="The card's id, from `botledger cards`.")]

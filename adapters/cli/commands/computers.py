@@ -14,9 +14,9 @@ from botledger.application.computers.operations import Operated
 from botledger.application.ports import computer as port
 from botledger.application.ports.computer import Input, Operation
 from botledger.application.results import Result
-from botledger.domain.computer import Access
+from botledger.domain.computers.computer import Access
+from botledger.domain.computers.routine import Step
 from botledger.domain.errors import BadInput, Refused
-from botledger.domain.routine import Step
 
 Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 

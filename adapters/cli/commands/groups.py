@@ -13,7 +13,7 @@ from botledger.adapters.cli.shell import Shell
 from botledger.application.groups.facade import Groups, RoundOptions
 from botledger.application.groups.reading import GoalStatus, GroupStatus, Round
 from botledger.application.groups.roster import GroupOptions
-from botledger.domain.goal import Outline
+from botledger.domain.bots.goal import Outline
 
 group = App(name="group", help="Make groups of Bots, post to them, and read what they said.")
 goal = App(name="goal", help="Give a group a goal in stages, and steer it.")

@@ -7,7 +7,7 @@ from cyclopts import App
 from botledger.adapters.cli.layout import table
 from botledger.adapters.cli.shell import Shell
 from botledger.domain.errors import BadInput
-from botledger.domain.library import MAX_FILE_BYTES
+from botledger.domain.files.library import MAX_FILE_BYTES
 
 PREVIEW_CHARS = 2000
 

@@ -10,8 +10,8 @@ from botledger.adapters.cli.layout import facts, moment, table
 from botledger.adapters.cli.shell import Shell
 from botledger.application.memory.pages import Revision
 from botledger.application.memory.proposals import Proposal
+from botledger.domain.bots.memory import MAIN, Page
 from botledger.domain.errors import BadInput, Refused
-from botledger.domain.memory import MAIN, Page
 
 app = App(name="memory", help="Read and edit what Bots remember, and decide on their proposals.")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from botledger.adapters.cli.layout import paragraph, table
 from botledger.adapters.cli.shell import Shell
 from botledger.application.savings import SavingsReport
+from botledger.domain.bots.savings import LOSSES
 from botledger.domain.money import Usd, dollars, multiply
-from botledger.domain.savings import LOSSES
 
 _MEANINGS = {
     "trim": "Output compressed",

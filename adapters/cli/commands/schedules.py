@@ -11,7 +11,7 @@ from botledger.adapters.cli.layout import facts, table
 from botledger.adapters.cli.shell import Shell
 from botledger.application.schedules.facade import Scheduled
 from botledger.application.zones import zone
-from botledger.domain.schedule import Missed, Timing
+from botledger.domain.bots.schedule import Missed, Timing
 
 app = App(name="schedule", help="Give a Bot or a group a task once, at an interval or by cron.")
 

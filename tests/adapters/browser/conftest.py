@@ -10,7 +10,7 @@ from botledger.adapters.browser import Browsers
 from botledger.adapters.browser.tools import browser_tools
 from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.application.settings import BrowserSettings
 from tests.support.cli import cli, server
 from tests.support.outside import missing

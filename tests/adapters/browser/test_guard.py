@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from botledger import ToolError
-from botledger.domain import hosts
+from botledger.domain.bots import hosts
 from tests.support.outside import missing
 from tests.support.web import Site, page_of, read_until
 

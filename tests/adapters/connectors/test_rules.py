@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from botledger import BadInput
 from botledger.adapters.settings import from_mapping
 from botledger.application.secrets import MASK, Kept, Secrets
-from botledger.domain.connector import credential, tool_name
+from botledger.domain.bots.connector import credential, tool_name
 
 TOKEN = {"token": {"header": "Authorization"}}
 

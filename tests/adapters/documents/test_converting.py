@@ -4,7 +4,7 @@ import pytest
 
 from botledger.adapters import documents
 from botledger.adapters.documents import ChildConverter
-from botledger.domain.documents import Unreadable
+from botledger.domain.files.documents import Unreadable
 from tests.support.documents import encrypted, pdf, slides, swollen, word, workbook
 
 pytestmark = pytest.mark.anyio

@@ -12,7 +12,7 @@ from botledger.adapters.library import open_library
 from botledger.adapters.library.folder import FolderStore
 from botledger.adapters.library.fsspec import FsspecStore
 from botledger.adapters.settings import from_mapping
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 from botledger.testing import LibraryContract
 
 
@@ -84,8 +84,8 @@ COUNTER = """
 import sys, anyio
 from botledger.adapters.library.folder import FolderStore
 from botledger.adapters.documents import ChildConverter
-from botledger.application.library import Library
-from botledger.domain.library import StaleSave
+from botledger.application.files.library import Library
+from botledger.domain.files.library import StaleSave
 
 async def main(library, left=25):
     print(flush=True), input()

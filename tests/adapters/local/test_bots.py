@@ -6,10 +6,10 @@ import botledger
 from botledger.adapters.local.models import DEFAULT_MODEL
 from botledger.adapters.providers.presets import connect
 from botledger.application.settings import RouteSettings
+from botledger.domain.bots.transcript import result_of
 from botledger.domain.call import Call, prompt_bound
 from botledger.domain.request import Message
 from botledger.domain.tool import ToolCall
-from botledger.domain.transcript import result_of
 from tests.adapters.local.test_dialects import PATHS
 from tests.adapters.providers.calls import LOOK, ignore
 from tests.support.llama import ROUTE, started

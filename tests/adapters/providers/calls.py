@@ -6,10 +6,10 @@ import msgspec
 
 from botledger.adapters.providers.presets import PRESETS, connect
 from botledger.application.settings import RouteSettings
+from botledger.domain.bots.transcript import result_of
 from botledger.domain.call import Call
 from botledger.domain.request import Message
 from botledger.domain.tool import Native, ToolSpec
-from botledger.domain.transcript import result_of
 
 DIALECTS = ["openai-chat", "openai-responses", "anthropic", "gemini"]
 LOOK = ToolSpec("look", "Look at it.", {"type": "object", "properties": {"at": {"type": "string"}}})

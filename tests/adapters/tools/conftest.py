@@ -5,7 +5,7 @@ from botledger import ToolContext
 from botledger.adapters.documents import ChildConverter
 from botledger.adapters.library.folder import FolderStore
 from botledger.adapters.tools import built_in
-from botledger.application.library import Library
+from botledger.application.files.library import Library
 
 
 @pytest.fixture

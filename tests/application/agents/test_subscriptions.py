@@ -5,7 +5,7 @@ import pytest
 
 import botledger
 from botledger import BadInput, NoRoute, Reply, RoutePaused, Unbilled
-from botledger.domain.subscription import Use
+from botledger.domain.coding.subscription import Use
 from botledger.testing import FakeClock, ScriptedProvider
 from tests.support.agents import (
     API,

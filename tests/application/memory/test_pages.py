@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import botledger
 from botledger import BadInput, NotFound, StaleEdit
-from botledger.domain.memory import MAX_MAIN_CHARS, MAX_TOPIC_CHARS, MAX_TOPICS
+from botledger.domain.bots.memory import MAX_MAIN_CHARS, MAX_TOPIC_CHARS, MAX_TOPICS
 from botledger.testing import ScriptedProvider
 from tests.support.ledgers import DIME, bytes_on_disk, opened, outcome_of, parts
 

@@ -3,7 +3,7 @@
 import pytest
 
 from botledger import NotFound, StaleEdit, WrongState
-from botledger.domain.memory_proposal import MAX_PENDING
+from botledger.domain.bots.memory_proposal import MAX_PENDING
 from botledger.testing import ScriptedProvider
 from tests.support.bots import calls, results
 from tests.support.ledgers import bytes_on_disk, opened

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from botledger.domain.conversation import Note, Noted
+from botledger.domain.bots.conversation import Note, Noted
 from botledger.domain.trimming import gate
 from botledger.domain.trimming.gate import Offer
 

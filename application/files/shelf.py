@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from botledger.application.ports.library import LibraryStore
-from botledger.domain import library as rules
-from botledger.domain.documents import Unreadable, is_document
 from botledger.domain.errors import BadInput, NotFound
-from botledger.domain.library import MAX_FILE_BYTES, MAX_TEXT_BYTES, Entry, NameTaken
+from botledger.domain.files import library as rules
+from botledger.domain.files.documents import Unreadable, is_document
+from botledger.domain.files.library import MAX_FILE_BYTES, MAX_TEXT_BYTES, Entry, NameTaken
 
 Names = tuple[str, ...]
 

@@ -15,7 +15,7 @@ from attrs import frozen
 
 from botledger.domain.aggregate import Aggregate
 from botledger.domain.attempt import TOOL_ROUTE
-from botledger.domain.connector import SEPARATOR, check_name
+from botledger.domain.bots.connector import SEPARATOR, check_name
 from botledger.domain.errors import BadInput, Refused, WrongState
 from botledger.domain.request import check_choice
 

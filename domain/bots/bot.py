@@ -14,8 +14,8 @@ from attrs import frozen
 
 from botledger.domain.admission import CROWDED_FOR, Crowded
 from botledger.domain.aggregate import Aggregate, TextRef
-from botledger.domain.computer import Access, tool_name
-from botledger.domain.connector import Grant
+from botledger.domain.bots.connector import Grant
+from botledger.domain.computers.computer import Access, tool_name
 from botledger.domain.errors import BadInput, Refused, WrongState
 from botledger.domain.pricing import Price
 

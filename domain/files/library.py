@@ -13,8 +13,8 @@ from unicodedata import category, normalize
 
 from attrs import frozen
 
-from botledger.domain import text
 from botledger.domain.errors import BadInput, Refused
+from botledger.domain.files import text
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_TEXT_BYTES = 2**20

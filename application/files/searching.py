@@ -12,10 +12,10 @@ from time import monotonic
 import anyio
 from anyio import from_thread, to_thread
 
+from botledger.application.files.shelf import Shelf
 from botledger.application.ports.documents import Converter
-from botledger.application.shelf import Shelf
-from botledger.domain.documents import Unreadable, is_document
-from botledger.domain.library import MAX_FILE_BYTES, Found, Hit, Query, Unsearched
+from botledger.domain.files.documents import Unreadable, is_document
+from botledger.domain.files.library import MAX_FILE_BYTES, Found, Hit, Query, Unsearched
 
 _BATCH_BYTES = 32 * 2**20
 

@@ -1,9 +1,9 @@
 """The text of one file, be it a document or plain text."""
 
 from botledger.application.ports.documents import Converter
-from botledger.domain import text
-from botledger.domain.documents import KINDS, Unreadable, is_document
 from botledger.domain.errors import BadInput
+from botledger.domain.files import text
+from botledger.domain.files.documents import KINDS, Unreadable, is_document
 
 
 async def text_of(converter: Converter, name: str, data: bytes) -> str:

@@ -6,15 +6,15 @@ from typing import TypeVar
 
 from anyio import to_thread
 
-from botledger.application.documents import text_of
+from botledger.application.files.documents import text_of
+from botledger.application.files.searching import Search
+from botledger.application.files.shelf import Shelf
 from botledger.application.ports.documents import Converter
 from botledger.application.ports.library import LibraryStore
-from botledger.application.searching import Search
-from botledger.application.shelf import Shelf
-from botledger.domain import library as rules
-from botledger.domain.documents import PASSAGE_CHARS, Passage, is_document, passage
 from botledger.domain.errors import BadInput, NotFound, StoreError
-from botledger.domain.library import (
+from botledger.domain.files import library as rules
+from botledger.domain.files.documents import PASSAGE_CHARS, Passage, is_document, passage
+from botledger.domain.files.library import (
     MAX_FILE_BYTES,
     MAX_HITS,
     MAX_TEXT_BYTES,

@@ -9,8 +9,8 @@ import attrs
 from attrs import frozen
 
 from botledger.domain.aggregate import Aggregate, TextRef
+from botledger.domain.bots.memory import StaleEdit
 from botledger.domain.errors import BadInput, WrongState
-from botledger.domain.memory import StaleEdit
 
 Kind = Literal["skill", "rule"]
 State = Literal["pending", "accepted", "rejected"]

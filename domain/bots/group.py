@@ -12,9 +12,9 @@ from typing import Literal, assert_never, get_args
 import attrs
 from attrs import field, frozen
 
-from botledger.domain import mentions
 from botledger.domain.aggregate import Aggregate, TextRef
-from botledger.domain.conversation import Opened
+from botledger.domain.bots import mentions
+from botledger.domain.bots.conversation import Opened
 from botledger.domain.errors import BadInput, WrongState, suggest
 from botledger.domain.request import check_choice
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 from attrs import frozen
 
-from botledger.domain import agents
-from botledger.domain.bot import Bot
-from botledger.domain.computer import Capability, is_within
+from botledger.domain.bots.bot import Bot
+from botledger.domain.coding import agents
+from botledger.domain.computers.computer import Capability, is_within
 from botledger.domain.errors import NoRoute, WrongState
 from botledger.domain.money import ZERO, Usd, add
 from botledger.domain.request import Preset, Terms

@@ -11,9 +11,9 @@ from typing import Generic, Protocol, TypeVar, assert_never
 import attrs
 from attrs import frozen
 
-from botledger.domain import bot
 from botledger.domain.aggregate import Aggregate, TextRef
-from botledger.domain.computer import Display
+from botledger.domain.bots import bot
+from botledger.domain.computers.computer import Display
 from botledger.domain.errors import Refused, WrongState
 
 MAX_STEPS = 200

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from botledger.domain.aggregate import Aggregate, TextRef
 from botledger.domain.errors import BadInput, Refused
-from botledger.domain.text import BOM
+from botledger.domain.files.text import BOM
 
 Kind = Literal["bot", "group", "team"]
 

@@ -1,0 +1,1 @@
+"""A Bot's private files: keeping, reading and searching them."""

@@ -1,0 +1,1 @@
+"""Bots, and what they say, ask, remember and do together."""

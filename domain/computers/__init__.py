@@ -1,0 +1,1 @@
+"""Paired computers, and the routines that are recorded on them."""
