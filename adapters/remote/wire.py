@@ -128,7 +128,11 @@ _CLASSES = {c.__name__: c for c in (*_REQUESTS, *_IN_SESSION, *_REPLIES, *get_ar
 _ENVELOPE = msgpack.Decoder(tuple[int, str, Raw])
 
 TURNED_AWAY: dict[str, Refusal] = {
-    "token": Refusal("The agent does not accept this token. Pair the computer again.", "token"),
+    "token": Refusal(
+        "The agent does not accept this token. If a rotation was cut off, rotate again. "
+        "Otherwise pair the computer again.",
+        "token",
+    ),
     "revoked": Refusal(
         "The pairing was revoked. Run `botledger agent init DIR --new-token` on that computer.",
         "revoked",

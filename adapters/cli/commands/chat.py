@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from botledger.adapters.cli import inputs, records, rounds, signals, typed
+from botledger.adapters.cli.options import Actor
 from botledger.adapters.cli.shell import SUCCEEDED, Shell
 from botledger.adapters.cli.talking import Talk, card_lines
 from botledger.application.ledger import Ledger
@@ -16,7 +17,6 @@ from botledger.domain.errors import BadInput, BotledgerError, WrongState
 
 CardId = Annotated[str, Parameter(help="The card's id, from `botledger cards`.")]
 Background = Annotated[bool, Parameter(help="Leave the turn to a worker.")]
-Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 
 
 async def chat(

@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 
 from botledger.adapters.cli import consent, inputs, records, signals, typed
 from botledger.adapters.cli.layout import count, facts, moment, table
+from botledger.adapters.cli.options import Actor
 from botledger.adapters.cli.shell import DID_NOT_SUCCEED, SUCCEEDED, Shell
 from botledger.application.computers.facade import ComputerInfo
 from botledger.application.computers.operations import Operated
@@ -17,8 +18,6 @@ from botledger.application.results import Result
 from botledger.domain.computers.computer import Access
 from botledger.domain.computers.routine import Step
 from botledger.domain.errors import BadInput, Refused
-
-Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 
 _MAX_FILE_BYTES = 16 * 2**20
 

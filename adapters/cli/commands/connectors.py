@@ -8,11 +8,10 @@ from cyclopts import App, Parameter
 
 from botledger.adapters.cli import consent, records, typed
 from botledger.adapters.cli.layout import table
+from botledger.adapters.cli.options import Actor
 from botledger.adapters.cli.shell import Shell
 from botledger.application.bots.roster import Profile
 from botledger.application.connectors.service import ConnectorTool
-
-Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 
 connector = App(name="connector", help="See what MCP servers offer, and grant their tools to Bots.")
 credential = App(name="credential", help="Enter, list and delete the secrets of connectors.")

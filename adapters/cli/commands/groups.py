@@ -9,6 +9,7 @@ from cyclopts import App, Parameter
 
 from botledger.adapters.cli import inputs, rounds, typed
 from botledger.adapters.cli.layout import facts, table
+from botledger.adapters.cli.options import Actor
 from botledger.adapters.cli.shell import Shell
 from botledger.application.groups.facade import Groups, RoundOptions
 from botledger.application.groups.reading import GoalStatus, GroupStatus, Round
@@ -18,7 +19,6 @@ from botledger.domain.bots.goal import Outline
 group = App(name="group", help="Make groups of Bots, post to them, and read what they said.")
 goal = App(name="goal", help="Give a group a goal in stages, and steer it.")
 
-Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 File = Annotated[str, Parameter(help="TOML or JSON, with a title and stages.")]
 
 

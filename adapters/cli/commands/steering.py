@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from botledger.adapters.cli import consent, records, signals, typed
 from botledger.adapters.cli.following import follow
 from botledger.adapters.cli.layout import count, table
+from botledger.adapters.cli.options import Actor
 from botledger.adapters.cli.shell import DID_NOT_SUCCEED, SUCCEEDED, Shell
 from botledger.application.ledger import Verdict
 from botledger.application.results import Result
@@ -18,7 +19,6 @@ from botledger.domain.errors import BadInput
 from botledger.domain.money import dollars
 
 Id = Annotated[str, Parameter(help="The task's id.")]
-Actor = Annotated[str | None, Parameter(help="Who does this. Default: your user name.")]
 
 _CONFIRM_STOP_S = 2.0
 _EDITS_AGAIN = (
