@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from attrs import asdict
 
 from botledger.adapters.cli import records, typed
-from botledger.adapters.cli.commands.steering import Actor, Id
+from botledger.adapters.cli.commands.steering import Id
 from botledger.adapters.cli.layout import count, facts, table
+from botledger.adapters.cli.options import Actor
 from botledger.adapters.cli.shell import Shell
 from botledger.application.agents.review import TaskChanges
 
