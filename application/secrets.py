@@ -4,7 +4,8 @@ import html
 import json
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from copy import copy
+from typing import Self, TypeVar
 from urllib.parse import quote, quote_plus
 
 from attrs import field, frozen
@@ -68,6 +69,12 @@ class Secrets:
         self._values = sorted(distinct, key=len, reverse=True)
         long = (value for value in self._values if len(value) >= _SHORTEST_IN_PROSE)
         self._encoded = [codec.encode(storable(value))[1:-1] for value in long]
+
+    def as_of_now(self) -> Self:
+        """The same, with the vault asked only once, for masking many things together."""
+        fixed, kept = copy(self), self._kept()
+        fixed._kept = lambda: kept
+        return fixed
 
     def mask(self, value: T) -> T:
         """A copy of a typed value, with keys masked wherever they stand in it."""

@@ -65,7 +65,8 @@ async def send(
     """One request to a model, as one Attempt."""
     provider, secrets = services.table.providers[route.name], services.table.secrets
     package = intent.task.partition(".")[2] or "answer"
-    call = secrets.mask_again(call)
+    at_start = secrets.as_of_now()
+    call = at_start.mask_again(call)
 
     held = ""
 
@@ -77,7 +78,7 @@ async def send(
     async def on_text(text: str) -> None:
         nonlocal held
         if run.on_progress:
-            text, held = secrets.mask_piece(held + text)  # An agent may print its environment.
+            text, held = at_start.mask_piece(held + text)  # An agent may print its environment.
             show(text)
 
     to_prepare = max(run.terms.seconds(), services.table.facts[route.name].prepare_s)
@@ -156,6 +157,7 @@ async def _complete(
 def answered(reply: Reply, route: Route | None, secrets: Secrets) -> Ending:
     if not isinstance(reply, Reply):
         raise TypeError(f"The provider returned {type(reply).__name__}, not a Reply.")
+    secrets = secrets.as_of_now()
     bill = secrets.mask(bill_for(reply, route))
     text = secrets.mask(storable(reply.text))
     if fault := reply.fault:
