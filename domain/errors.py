@@ -20,21 +20,18 @@ class NotFound(BadInput):
 class Refused(BotledgerError):
     """The input is well formed, but the ledger will not act on it. Nothing was sent."""
 
-    retry_at: datetime | None = None
-    """When time alone may lift the refusal."""
-    scope: str | None = None
-    """Whose limit or pause it is, such as "tenant:acme" or "route:main"."""
-
-
-class BudgetExceeded(Refused):
-    """The call's worst-case cost does not fit within a limit."""
-
     def __init__(
         self, message: str, scope: str | None = None, retry_at: datetime | None = None
     ) -> None:
         super().__init__(message)
         self.scope = scope
+        """Whose limit or pause it is, such as "tenant:acme" or "route:main"."""
         self.retry_at = retry_at
+        """When time alone may lift the refusal."""
+
+
+class BudgetExceeded(Refused):
+    """The call's worst-case cost does not fit within a limit."""
 
 
 class UnknownPrice(Refused):
@@ -47,13 +44,6 @@ class NoRoute(Refused):
 
 class RoutePaused(Refused):
     """The route's last calls all ended unknown, so it rests before the next probe."""
-
-    def __init__(
-        self, message: str, scope: str | None = None, retry_at: datetime | None = None
-    ) -> None:
-        super().__init__(message)
-        self.scope = scope
-        self.retry_at = retry_at
 
 
 class KeyConflict(Refused):

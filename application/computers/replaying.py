@@ -65,7 +65,7 @@ async def replay(
         try:
             desktop = await reach.client.desktop(link, saved.display.id)
         except (Refused, OutcomeUnknown) as error:
-            work.ending = work.after(WrongState(error), "No step was made: ")
+            work.ending = work.after(WrongState(str(error)), "No step was made: ")
         else:
             try:
                 await _Replay(undertakings, work, found, Hands(desktop), secrets).play(steps)

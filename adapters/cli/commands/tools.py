@@ -89,7 +89,7 @@ def terminal(name: str, /, *words: str, workdir: str = ".", shell: Shell) -> Non
         raise BadInput(f"Unknown tool or route {name!r:.60}. {suggest(name, {*routes, *known})}")
     provider = routes.get(name) or known[name.lower()](RouteSettings(provider=name))
     if (program := provider.program) is None:
-        raise Refused(provider.unavailable())
+        raise Refused(str(provider.unavailable()))
     try:
         os.chdir(workdir)
     except OSError as error:
