@@ -4,7 +4,6 @@ That file is there either way. It names what is set, which a keyring cannot list
 other processes that something changed.
 """
 
-import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
@@ -15,6 +14,7 @@ import msgspec
 from attrs import field, frozen
 
 from botledger.adapters.extras import install_command
+from botledger.application.drafts import replacing
 from botledger.application.ids import new_id
 from botledger.application.ports.vault import Vault
 from botledger.domain.errors import StoreError
@@ -103,17 +103,8 @@ class HomeVault(Vault):
                 _drop(key, old.account)
 
     def _replace(self, content: bytes) -> None:
-        draft = self._path.with_name(f".{FILE_NAME}.new")
-        try:
-            draft.unlink(missing_ok=True)
-            draft.touch(mode=0o600, exist_ok=False)
-            with draft.open("wb") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(self._path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(self._path, f".{FILE_NAME}.new", mode=0o600) as stream:
+            stream.write(content)
 
 
 def _has_keyring() -> bool:

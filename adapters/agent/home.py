@@ -18,6 +18,7 @@ from attrs import frozen
 
 from botledger.adapters.files import read_text, structure
 from botledger.adapters.remote import pairing
+from botledger.application.drafts import replacing, sync_folder
 from botledger.application.ids import new_id
 from botledger.application.ports.computer import Link, Pairing
 from botledger.application.settings import BrowserSettings
@@ -196,19 +197,6 @@ def _write(path: Path, text: str) -> None:
 
 
 def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """A reader, or a crash, finds the old file or the new one."""
-    draft = path.with_name(f".botledger-{new_id()}")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if sys.platform != "win32":  # Or a power cut could bring a revoked token back.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    with replacing(path, f".botledger-{new_id()}", mode=mode) as stream:
+        stream.write(data)
+    sync_folder(path.parent)  # Or a power cut could bring a revoked token back.

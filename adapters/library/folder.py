@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from botledger.adapters.library.locks import locked
+from botledger.application.drafts import replacing, sync_folder
 from botledger.application.ports.library import LibraryStore
 from botledger.domain.files.library import RESERVED, Entry
 
@@ -52,20 +53,9 @@ class FolderStore(LibraryStore):
             os.close(file)
 
     def write(self, path: str, data: bytes) -> None:
-        target = Path(self._at(path))
         # Writers hold the lock, so one name will do, and a crash leaves no pile of drafts.
-        draft = target.with_name(f"{RESERVED}-draft")
-        draft.unlink(missing_ok=True)
-        try:
-            with draft.open("xb") as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(Path(self._at(path)), f"{RESERVED}-draft", keep_mode=True) as stream:
+            stream.write(data)
         self._commit(path)
 
     def make_folder(self, path: str) -> None:
@@ -83,10 +73,4 @@ class FolderStore(LibraryStore):
         return f"{self._root}/{path}"
 
     def _commit(self, path: str) -> None:
-        """A name survives a power cut only once its folder is synced, which Windows cannot do."""
-        if os.name == "posix":
-            folder = os.open(os.path.dirname(self._at(path)), os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        sync_folder(os.path.dirname(self._at(path)))

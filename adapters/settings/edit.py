@@ -1,7 +1,6 @@
 """Writing `botledger.toml`: the starter file, and adding routes without losing a comment."""
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
@@ -13,6 +12,7 @@ from filelock import FileLock
 
 from botledger.adapters.files import child, read_text
 from botledger.adapters.settings import FILE_NAME, MAX_FILE_BYTES, from_mapping, parse
+from botledger.application.drafts import replacing
 from botledger.domain.errors import BadInput
 from botledger.domain.money import plain
 
@@ -106,17 +106,7 @@ def _editing(home: Path) -> Iterator[Path]:
 
 
 def _replace(path: Path, text: str) -> None:
-    """A reader, or a crash, finds the old file or the new one. A link stays a link."""
+    """A link stays a link. A new file is private, since the store's URL may hold a password."""
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.new")
-    try:
-        draft.touch(mode=0o600)  # The store's URL may hold a password.
-        with draft.open("w", encoding="utf-8") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(target, f".{target.name}.new", mode=0o600, keep_mode=True) as stream:
+        stream.write(text.replace("\n", os.linesep).encode())

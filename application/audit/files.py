@@ -5,11 +5,12 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import mkstemp
 
 from botledger.application.audit import jsonl
 from botledger.application.audit.jsonl import Export, Exported
 from botledger.application.audit.source import Source
+from botledger.application.drafts import replacing, sync_folder
+from botledger.application.ids import new_id
 from botledger.domain.errors import BadInput
 
 File = str | os.PathLike[str]
@@ -31,16 +32,9 @@ def export(source: Source, path: File, *, text: bool) -> Exported:
         target = _expanded(path).resolve()
         if target.exists() and not _is_replaceable(target):
             raise BadInput(f"{path} exists and is not an export. Name another file.")
-        handle, draft = mkstemp(prefix=".botledger-", suffix=".part", dir=target.parent)
-        try:
-            with os.fdopen(handle, "wb") as out, source.trusted():
-                exported = jsonl.write(source, out, text=text)
-                out.flush()
-                os.fsync(handle)
-            Path(draft).replace(target)
-        finally:
-            Path(draft).unlink(missing_ok=True)
-        _sync_folder(target.parent)
+        with replacing(target, f".botledger-{new_id()}.part", mode=0o600) as out, source.trusted():
+            exported = jsonl.write(source, out, text=text)
+        sync_folder(target.parent)
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}. Name another place.") from None
     return exported
@@ -56,12 +50,3 @@ def _is_replaceable(path: Path) -> bool:
     with path.open("rb") as stream:
         start = stream.read(100)
     return not start or start.removeprefix(BOM_UTF8).lstrip().startswith(jsonl.SIGNATURE)
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":  # The new name is durable only once its folder is.
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
